@@ -1,0 +1,3 @@
+//! The `hooktrace` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Proves what Codex hooks really do.
