@@ -1,1 +1,3 @@
 //! Proves what Codex hooks really do.
+
+pub mod auth;

@@ -1,0 +1,44 @@
+//! Ownership of what root writes in another user's home.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, fchown, lchown};
+use std::path::Path;
+
+use nix::unistd::Uid;
+use walkdir::WalkDir;
+
+use super::file::directory_of;
+
+/// Who gets new files. A private file left with root would lock the user out of their own login.
+pub(super) struct Owner {
+    /// `None` when files can stay with their creator.
+    user_and_group: Option<(u32, u32)>,
+}
+
+impl Owner {
+    /// The owner of `path`, or of its directory when it does not exist yet.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let metadata = fs::symlink_metadata(path).or_else(|_| fs::metadata(directory_of(path)))?;
+        let hand_over = Uid::effective().is_root() && metadata.uid() != 0;
+        Ok(Self {
+            user_and_group: hand_over.then(|| (metadata.uid(), metadata.gid())),
+        })
+    }
+
+    pub fn take_file(&self, file: &File) -> io::Result<()> {
+        match self.user_and_group {
+            Some((user, group)) => fchown(file, Some(user), Some(group)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn take_tree(&self, root: &Path) -> io::Result<()> {
+        if let Some((user, group)) = self.user_and_group {
+            for entry in WalkDir::new(root).contents_first(true) {
+                lchown(entry?.path(), Some(user), Some(group))?;
+            }
+        }
+        Ok(())
+    }
+}
