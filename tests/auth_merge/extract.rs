@@ -1,0 +1,285 @@
+//! `extract` from end to end: whose login survives, which homes work, which archives are refused.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::thread;
+
+use flate2::{Compression, write::GzEncoder};
+use predicates::str::contains;
+use rstest::rstest;
+use tar::{EntryType, Header};
+
+use crate::fixture::*;
+
+const EXTRACT: &[&str] = &["extract", "sandbox", "home.tar"];
+const RESTORED: [&str; 3] = ["auth.json", "auth.json.lock", "config.toml"];
+
+/// One tar entry, with its names unchecked so that they can be bad ones.
+fn entry(kind: EntryType, name: &str, link: &str, contents: &str) -> Vec<u8> {
+    let mut header = Header::new_gnu();
+    header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+    header.as_old_mut().linkname[..link.len()].copy_from_slice(link.as_bytes());
+    header.set_entry_type(kind);
+    header.set_mode(0o555);
+    header.set_size(contents.len() as u64);
+    header.set_cksum();
+    let mut bytes = [header.as_bytes(), contents.as_bytes()].concat();
+    bytes.resize(bytes.len().next_multiple_of(512), 0);
+    bytes
+}
+
+fn file(name: &str, contents: &str) -> Vec<u8> {
+    entry(EntryType::Regular, name, "", contents)
+}
+
+fn directory(name: &str) -> Vec<u8> {
+    entry(EntryType::Directory, name, "", "")
+}
+
+fn symlink(name: &str, target: &str) -> Vec<u8> {
+    entry(EntryType::Symlink, name, target, "")
+}
+
+fn hard_link(name: &str, target: &str) -> Vec<u8> {
+    entry(EntryType::Link, name, target, "")
+}
+
+fn header_claiming(size: u64) -> Vec<u8> {
+    let mut header = Header::from_byte_slice(&file("huge", "")).clone();
+    header.set_size(size);
+    header.set_cksum();
+    header.as_bytes().to_vec()
+}
+
+fn tar(entries: &[Vec<u8>]) -> Vec<u8> {
+    [entries.concat(), vec![0; 1024]].concat()
+}
+
+fn host_archive(login: &str) -> Vec<u8> {
+    tar(&[
+        directory("./"),
+        file("./auth.json", login),
+        file("./config.toml", "from the host"),
+    ])
+}
+
+fn gzip(bytes: Vec<u8>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(&bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn cut(bytes: Vec<u8>, lost: usize) -> Vec<u8> {
+    bytes[..bytes.len() - lost].to_vec()
+}
+
+fn with_bad_checksum(mut gzipped: Vec<u8>) -> Vec<u8> {
+    let checksum = gzipped.len() - 8;
+    gzipped[checksum] ^= 1;
+    gzipped
+}
+
+/// A used sandbox, a bystander in `host`, and the archive.
+fn homes(sandbox_login: &str, archive: Vec<u8>) -> Homes {
+    let homes = Homes::holding(sandbox_login, login(OLD));
+    homes.write("sandbox/config.toml", "from the sandbox");
+    homes.write("sandbox/sessions/stale.jsonl", "stale");
+    homes.write("home.tar", archive);
+    homes
+}
+
+#[rstest]
+#[case::sandbox_newer(login(NEW), login(OLD), true)]
+#[case::tie(login(NEW) + "\n", login(NEW), false)]
+#[case::host_newer(login(OLD), login(NEW), false)]
+#[case::other_account(other_account(NEW), login(OLD), false)]
+#[case::host_api_key(login(NEW), api_key(), false)]
+#[case::host_broken(login(NEW), broken_json(), false)]
+#[case::sandbox_broken(broken_json(), login(OLD), false)]
+fn the_home_is_replaced_and_the_rule_picks_the_login(
+    #[case] sandbox: String,
+    #[case] host: String,
+    #[case] sandbox_wins: bool,
+    #[values(std::convert::identity, gzip)] compress: fn(Vec<u8>) -> Vec<u8>,
+) {
+    let homes = homes(&sandbox, compress(host_archive(&host)));
+    homes.run(EXTRACT).code(0).stdout("").stderr("");
+    let winner = if sandbox_wins { sandbox } else { host };
+    assert_eq!(homes.read(SOURCE), winner);
+    assert_eq!(homes.mode(SOURCE), 0o600);
+    assert_eq!(homes.read("sandbox/config.toml"), "from the host");
+    assert_eq!(homes.names_in("sandbox"), RESTORED);
+    assert_eq!(homes.names_in("."), ["home.tar", "host", "sandbox"]);
+}
+
+#[test]
+fn a_host_with_no_login_logs_the_sandbox_out() {
+    let homes = homes(&login(NEW), tar(&[file("config.toml", "")]));
+    let assert = homes.run(&["extract", "--explain", "sandbox", "home.tar"]);
+    assert.code(0).stdout(contains("did not keep"));
+    assert_eq!(homes.names_in("sandbox"), RESTORED[1..]);
+}
+
+#[rstest]
+#[case::trailing_slash(".", "sandbox/", "home.tar")]
+#[case::dot("sandbox", ".", "../home.tar")]
+#[case::dot_dot("sandbox/sessions", "..", "../../home.tar")]
+#[case::symlink(".", "link", "home.tar")]
+#[case::symlink_with_slash(".", "link/", "home.tar")]
+#[case::archive_inside(".", "sandbox", "sandbox/sessions/home.tar")]
+fn the_home_is_refilled_in_place(#[case] cwd: &str, #[case] home: &str, #[case] archive: &str) {
+    let homes = homes(&login(NEW), host_archive(&login(OLD)));
+    homes.write("sandbox/sessions/home.tar", host_archive(&login(OLD)));
+    homes.link("link", "sandbox");
+    let inode = || fs::metadata(homes.path("sandbox")).unwrap().ino();
+    let before = inode();
+    let assert = homes.run_after(&format!("cd {cwd}"), &["extract", home, archive]);
+    assert.code(0);
+    assert_eq!(homes.read(SOURCE), login(NEW));
+    assert_eq!(homes.names_in("sandbox"), RESTORED);
+    assert_eq!(inode(), before);
+    assert!(homes.path("link").is_symlink());
+}
+
+#[rstest]
+fn an_absent_home_is_created(#[values("new/été 2", "new/été 2/", "dangling/")] home: &str) {
+    let homes = homes("", host_archive(&login(OLD)));
+    homes.link("dangling", "new/été 2");
+    homes.run(&["extract", home, "home.tar"]).code(0);
+    assert_eq!(homes.read("new/été 2/auth.json"), login(OLD));
+    assert_eq!(homes.mode("new/été 2"), 0o700);
+}
+
+#[test]
+fn links_in_the_old_home_are_not_written_through() {
+    let homes = Homes::new();
+    homes.write(DESTINATION, login(OLD));
+    homes.link(SOURCE, "../host/auth.json");
+    homes.link("sandbox/shared", "../host");
+    homes.write("home.tar", host_archive(&login(NEW)));
+    homes.run(EXTRACT).code(0);
+    assert_eq!(homes.read(SOURCE), login(NEW));
+    assert_eq!(homes.read(DESTINATION), login(OLD));
+}
+
+#[test]
+fn a_directory_in_place_of_the_login_is_replaced() {
+    let homes = Homes::new();
+    homes.write("sandbox/auth.json/inner", "");
+    homes.write("home.tar", host_archive(&login(OLD)));
+    homes.run(EXTRACT).code(0);
+    assert_eq!(homes.read(SOURCE), login(OLD));
+}
+
+#[test]
+fn links_modes_and_read_only_directories_are_restored() {
+    let archive = tar(&[
+        directory("mes outils/"),
+        file("mes outils/clé.json", &login(NEW)),
+        hard_link("auth.json", "mes outils/clé.json"),
+        symlink("skills", "../host"),
+    ]);
+    let homes = homes(&login(OLD), archive);
+    homes.set_mode("sandbox/sessions", 0o500);
+    let user = homes.give_to_ordinary_user(&["sandbox"]);
+    homes.run(EXTRACT).code(0);
+    assert_eq!(homes.read(SOURCE), login(NEW));
+    // Codex cannot save to a hard-linked auth.json.
+    assert_eq!(fs::metadata(homes.path(SOURCE)).unwrap().nlink(), 1);
+    assert_eq!(homes.mode("sandbox/mes outils"), 0o755);
+    assert_eq!(homes.mode("sandbox/mes outils/clé.json"), 0o555);
+    let restored = fs::metadata(homes.path("sandbox/mes outils/clé.json"));
+    assert_eq!(restored.unwrap().uid(), user);
+    assert!(homes.path("sandbox/skills").is_symlink());
+    assert!(!homes.path("sandbox/sessions").exists());
+}
+
+#[rstest]
+#[case::no_bytes(Vec::new(), "empty")]
+#[case::no_entries(tar(&[]), "empty")]
+#[case::only_the_top_directory(tar(&[directory("./")]), "empty")]
+#[case::a_login_given_as_the_archive(large_login(NEW).into_bytes(), "damaged")]
+#[case::tokens_in_every_header_field(SECRET.repeat(200).into_bytes(), "damaged")]
+#[case::cut_between_entries(file("config.toml", "whole"), "damaged")]
+#[case::cut_inside_a_file(cut(file("auth.json", &login(NEW)), 400), "damaged")]
+#[case::zeroed_middle([tar(&[file("a", "")]), tar(&[file("b", "")])].concat(), "damaged")]
+#[case::cut_gzip(cut(gzip(host_archive(&login(OLD))), 4), "damaged")]
+#[case::bad_gzip_checksum(with_bad_checksum(gzip(host_archive(&login(OLD)))), "damaged")]
+#[case::oversized(header_claiming(17 << 30), "more than 16 GiB")]
+#[case::dot_dot(tar(&[file("a", ""), file(&format!("../../{SECRET}"), "")]), "outside")]
+#[case::through_a_symlink(tar(&[symlink("out", "../../host"), file("out/auth.json", "")]), "outside")]
+#[case::directory_over_a_symlink(tar(&[symlink("out", "../../host"), directory("out/")]), "damaged")]
+#[case::hard_link_outside(tar(&[hard_link("a", "../../host/auth.json")]), "outside")]
+#[case::hard_link_through_a_symlink(tar(&[symlink("out", "../../host"), hard_link("a", "out/auth.json")]), "outside")]
+#[case::login_links_outside(tar(&[symlink("auth.json", "../../host/auth.json")]), "outside")]
+#[case::login_link_dangles(tar(&[symlink("auth.json", "gone")]), "outside")]
+#[case::login_is_a_directory(tar(&[directory("auth.json/")]), "auth.json is not a regular file")]
+#[case::fifo(tar(&[entry(EntryType::Fifo, "pipe", "", "")]), "not a file, a directory or a link")]
+fn a_bad_archive_changes_nothing(#[case] archive: Vec<u8>, #[case] cause: &str) {
+    let homes = homes(&login(NEW), archive);
+    let before = homes.tree();
+    for home in ["sandbox", "not/there/yet"] {
+        let assert = homes.run(&["extract", home, "home.tar"]);
+        assert.code(1).stdout("").stderr(contains(cause));
+        assert_eq!(homes.tree(), before);
+    }
+}
+
+#[test]
+fn an_absolute_entry_is_refused() {
+    let homes = homes(&login(NEW), Vec::new());
+    let outside = homes.path(DESTINATION);
+    let long_name = entry(EntryType::GNULongName, "", "", outside.to_str().unwrap());
+    homes.write("home.tar", tar(&[long_name, file("short", "")]));
+    let before = homes.tree();
+    homes.run(EXTRACT).code(1).stderr(contains("outside"));
+    assert_eq!(homes.tree(), before);
+}
+
+#[rstest]
+#[case::archive_missing("sandbox", SECRET, "No such file or directory")]
+#[case::archive_is_a_fifo("sandbox", "fifo", "not a plain or gzipped tar")]
+#[case::archive_is_a_directory("sandbox", "host", "not a plain or gzipped tar")]
+#[case::home_is_a_file(SOURCE, "home.tar", "not a directory")]
+fn a_wrong_path_changes_nothing(#[case] home: &str, #[case] archive: &str, #[case] cause: &str) {
+    let homes = homes(&login(NEW), host_archive(&login(OLD)));
+    homes.fifo("fifo");
+    let before = homes.tree();
+    let assert = homes.run(&["extract", home, archive]);
+    assert.code(1).stderr(contains(cause));
+    assert_eq!(homes.tree(), before);
+}
+
+#[test]
+fn a_failed_write_while_unpacking_changes_nothing() {
+    let homes = homes(&login(NEW), host_archive(&large_login(OLD)));
+    let before = homes.tree();
+    let assert = homes.run_after(FAIL_MID_WRITE, EXTRACT);
+    assert.code(1).stderr(contains("cannot unpack"));
+    assert_eq!(homes.tree(), before);
+}
+
+#[rstest]
+#[case::while_unpacking(login(NEW), large_login(OLD))]
+#[case::while_writing_the_login(large_login(NEW), login(OLD))]
+fn a_kill_keeps_the_login_and_a_rerun_finishes(#[case] sandbox: String, #[case] host: String) {
+    let homes = homes(&sandbox, host_archive(&host));
+    homes.run_after(DIE_MID_WRITE, EXTRACT).interrupted();
+    assert_eq!(homes.read(SOURCE), sandbox);
+    homes.run(EXTRACT).code(0);
+    assert_eq!(homes.read(SOURCE), sandbox);
+    assert_eq!(homes.names_in("sandbox"), RESTORED);
+}
+
+#[test]
+fn concurrent_restores_take_turns() {
+    let homes = homes(&login(NEW), host_archive(&login(OLD)));
+    thread::scope(|scope| {
+        for _ in 0..6 {
+            scope.spawn(|| homes.run(EXTRACT).code(0));
+        }
+    });
+    assert_eq!(homes.read(SOURCE), login(NEW));
+    assert_eq!(homes.names_in("sandbox"), RESTORED);
+}
