@@ -63,11 +63,20 @@ fn unpack_entry(entry: &mut Entry<impl Read>, root: &Path) -> Result<(), Error> 
         | EntryType::Symlink => {}
         _ => return Err(Error::SpecialEntry),
     }
+    if is_pax_sparse(entry).map_err(diagnose)? {
+        return Err(Error::PaxSparseEntry);
+    }
     let name = entry.path().map_err(diagnose)?.into_owned();
     expect_inside(root, &name)?;
     entry.unpack_in(root).map_err(diagnose)?;
     let unpacked = root.join(name);
     unlock_directory(unpacked.components().as_path()).map_err(diagnose)
+}
+
+/// The `tar` crate would unpack such a file under the wrong name, with its hole map as contents.
+fn is_pax_sparse(entry: &mut Entry<impl Read>) -> io::Result<bool> {
+    let mut records = entry.pax_extensions()?.into_iter().flatten().flatten();
+    Ok(records.any(|record| record.key_bytes().starts_with(b"GNU.sparse.")))
 }
 
 /// The `tar` crate would quietly strip a leading `/` and skip a name with `..`.

@@ -30,6 +30,8 @@ pub enum Error {
     EscapingEntry,
     /// An entry is a device, a FIFO or the like.
     SpecialEntry,
+    /// An entry is a sparse file in pax format.
+    PaxSparseEntry,
     /// The archive's `auth.json` cannot be installed.
     ArchivedLogin(Defect),
     /// The home to replace is the root directory.
@@ -67,6 +69,9 @@ impl fmt::Display for Error {
             ),
             Self::SpecialEntry => {
                 f.write_str("an archive entry is not a file, a directory or a link")
+            }
+            Self::PaxSparseEntry => {
+                f.write_str("the archive holds a sparse file in pax format; pack it in GNU format")
             }
             Self::ArchivedLogin(defect) => write!(f, "the archive's auth.json {defect}"),
             Self::HomeIsRoot => f.write_str("the root directory cannot be replaced as a home"),

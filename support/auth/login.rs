@@ -93,7 +93,8 @@ impl Login {
             // Codex reads its stamp with this same parser.
             last_refresh: json["last_refresh"].as_str().and_then(|s| s.parse().ok()),
             has_refresh_token: has("refresh_token"),
-            loads_in_codex: serde_json::from_slice(bytes).is_ok_and(StrictFile::is_subscription),
+            loads_in_codex: serde_json::from_slice::<StrictFile>(bytes)
+                .is_ok_and(|file| file.is_subscription()),
         }))
     }
 }
@@ -127,7 +128,7 @@ struct StrictTokens {
 }
 
 impl StrictFile {
-    fn is_subscription(self) -> bool {
+    fn is_subscription(&self) -> bool {
         // With no mode, Codex prefers any other credential, even a blank key.
         let has_other_credential = self.api_key.is_some()
             || self.agent_identity.is_some()

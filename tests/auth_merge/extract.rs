@@ -216,6 +216,7 @@ fn links_modes_and_read_only_directories_are_restored() {
 #[case::login_link_dangles(tar(&[symlink("auth.json", "gone")]), "outside")]
 #[case::login_is_a_directory(tar(&[directory("auth.json/")]), "auth.json is not a regular file")]
 #[case::fifo(tar(&[entry(EntryType::Fifo, "pipe", "", "")]), "not a file, a directory or a link")]
+#[case::pax_sparse(tar(&[entry(EntryType::XHeader, "pax", "", "22 GNU.sparse.major=1\n"), file("a", "")]), "sparse file")]
 fn a_bad_archive_changes_nothing(#[case] archive: Vec<u8>, #[case] cause: &str) {
     let homes = homes(&login(NEW), archive);
     let before = homes.tree();
