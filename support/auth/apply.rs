@@ -17,10 +17,7 @@ pub struct ApplyOptions {
 
 impl Default for ApplyOptions {
     fn default() -> Self {
-        Self {
-            seed_if_dest_absent: false,
-            lock_wait: lock::DEFAULT_WAIT,
-        }
+        Self { seed_if_dest_absent: false, lock_wait: lock::DEFAULT_WAIT }
     }
 }
 
@@ -56,9 +53,7 @@ pub fn apply(
     // A source that loses needs no lock, and so no right to write beside the destination.
     let first_look = judge(&login, destination.as_ref(), options);
     match contents {
-        Ok(bytes) if first_look.replaces() => {
-            install_under_lock(&bytes, &login, destination.as_ref(), options)
-        }
+        Ok(bytes) if first_look.replaces() => install_under_lock(&bytes, &login, destination.as_ref(), options),
         _ => Ok(first_look),
     }
 }
@@ -81,11 +76,7 @@ fn install_under_lock(
 
 fn judge(source: &Login, destination: &Path, options: ApplyOptions) -> Decision {
     match Login::classify(&file::read(destination)) {
-        Login::Unusable(Defect::Missing)
-            if options.seed_if_dest_absent && rule::can_seed(source) =>
-        {
-            Decision::Seed
-        }
+        Login::Unusable(Defect::Missing) if options.seed_if_dest_absent && rule::can_seed(source) => Decision::Seed,
         destination => rule::judge(source, &destination),
     }
 }

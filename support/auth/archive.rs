@@ -24,11 +24,7 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn Read>, Error> {
     }
     let mut reader = BufReader::new(file);
     let start = reader.fill_buf().map_err(&unreadable)?;
-    Ok(if start.starts_with(&GZIP_MAGIC) {
-        Box::new(GzDecoder::new(reader))
-    } else {
-        Box::new(reader)
-    })
+    Ok(if start.starts_with(&GZIP_MAGIC) { Box::new(GzDecoder::new(reader)) } else { Box::new(reader) })
 }
 
 /// Fills the empty directory `root`. After an error, what it holds is to be thrown away.

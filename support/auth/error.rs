@@ -56,9 +56,7 @@ impl fmt::Display for Error {
         match self {
             Self::Io { action, cause } => write!(f, "cannot {action}: {cause}"),
             Self::LockBusy(wait) => write!(f, "another process still held the lock after {wait:?}"),
-            Self::BrokenArchive => {
-                f.write_str("the archive is damaged, cut short, or not a plain or gzipped tar file")
-            }
+            Self::BrokenArchive => f.write_str("the archive is damaged, cut short, or not a plain or gzipped tar file"),
             Self::EmptyArchive => f.write_str("the archive is empty"),
             Self::OversizedArchive => {
                 write!(f, "the archive unpacks to more than {MAX_UNPACKED_GIB} GiB")
@@ -67,12 +65,8 @@ impl fmt::Display for Error {
                 "an archive entry could reach outside the home: \
                  it is absolute, uses `..`, or goes through a symbolic link",
             ),
-            Self::SpecialEntry => {
-                f.write_str("an archive entry is not a file, a directory or a link")
-            }
-            Self::PaxSparseEntry => {
-                f.write_str("the archive holds a sparse file in pax format; pack it in GNU format")
-            }
+            Self::SpecialEntry => f.write_str("an archive entry is not a file, a directory or a link"),
+            Self::PaxSparseEntry => f.write_str("the archive holds a sparse file in pax format; pack it in GNU format"),
             Self::ArchivedLogin(defect) => write!(f, "the archive's auth.json {defect}"),
             Self::HomeIsRoot => f.write_str("the root directory cannot be replaced as a home"),
         }

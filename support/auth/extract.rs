@@ -41,9 +41,7 @@ pub fn extract(home: impl AsRef<Path>, archive: impl AsRef<Path>) -> Result<Deci
 
 fn open_home(path: &Path) -> Result<PathBuf, Error> {
     let home = match create_private_directory(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-            Err(io::ErrorKind::NotADirectory.into())
-        }
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(io::ErrorKind::NotADirectory.into()),
         created => created.and_then(|()| path.canonicalize()),
     }
     .map_err(Error::io("open the home"))?;
@@ -64,11 +62,7 @@ fn restore(home: &Path, stream: impl Read) -> Result<Decision, Error> {
         .map_err(Error::io("give the files to the home's owner"))?;
     let login_path = home.join(LOGIN_NAME);
     let decision = settle_login(&login_path, archived_login(&staging.0)?)?;
-    let spared = [
-        lock::path_beside(&login_path),
-        login_path,
-        staging.0.clone(),
-    ];
+    let spared = [lock::path_beside(&login_path), login_path, staging.0.clone()];
     refill(home, &staging.0, &spared).map_err(Error::io("replace the home's other files"))?;
     Ok(decision)
 }
@@ -156,10 +150,7 @@ fn remove(path: &Path) -> io::Result<()> {
 
 fn unlock_tree(directory: &Path) -> io::Result<()> {
     archive::unlock_directory(directory)?;
-    children(directory)?
-        .iter()
-        .filter(|child| is_real_directory(child))
-        .try_for_each(|child| unlock_tree(child))
+    children(directory)?.iter().filter(|child| is_real_directory(child)).try_for_each(|child| unlock_tree(child))
 }
 
 fn is_real_directory(path: &Path) -> bool {

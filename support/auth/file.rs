@@ -18,10 +18,7 @@ const MAX_LINK_HOPS: usize = 40;
 
 /// Opens for reading without waiting for a FIFO's writer.
 pub(super) fn open_at_once(path: &Path) -> io::Result<File> {
-    File::options()
-        .read(true)
-        .custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits())
-        .open(path)
+    File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(path)
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Defect> {
@@ -72,10 +69,7 @@ pub(super) fn install(bytes: &[u8], target: &Path) -> io::Result<()> {
     // The lock makes a fixed name safe, and lets this run clear what a killed one left.
     let name = name_with_suffix(target, ".merge-tmp");
     ignore_missing(fs::remove_file(directory.join(&name)))?;
-    let mut temporary = tempfile::Builder::new()
-        .prefix(&name)
-        .rand_bytes(0)
-        .tempfile_in(directory)?;
+    let mut temporary = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(directory)?;
     let file = temporary.as_file_mut();
     file.set_permissions(Permissions::from_mode(PRIVATE_MODE))?;
     Owner::of(target)?.take_file(file)?;

@@ -67,10 +67,7 @@ impl Login {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, Defect> {
-        let json = serde_json::from_slice(bytes)
-            .ok()
-            .filter(Value::is_object)
-            .ok_or(Defect::NotJson)?;
+        let json = serde_json::from_slice(bytes).ok().filter(Value::is_object).ok_or(Defect::NotJson)?;
         let has_key = non_blank(&json["OPENAI_API_KEY"]).is_some();
         let uses_key = match &json["auth_mode"] {
             Value::Null => has_key,
@@ -93,8 +90,7 @@ impl Login {
             // Codex reads its stamp with this same parser.
             last_refresh: json["last_refresh"].as_str().and_then(|s| s.parse().ok()),
             has_refresh_token: has("refresh_token"),
-            loads_in_codex: serde_json::from_slice::<StrictFile>(bytes)
-                .is_ok_and(|file| file.is_subscription()),
+            loads_in_codex: serde_json::from_slice::<StrictFile>(bytes).is_ok_and(|file| file.is_subscription()),
         }))
     }
 }
@@ -130,11 +126,9 @@ struct StrictTokens {
 impl StrictFile {
     fn is_subscription(&self) -> bool {
         // With no mode, Codex prefers any other credential, even a blank key.
-        let has_other_credential = self.api_key.is_some()
-            || self.agent_identity.is_some()
-            || self.personal_access_token.is_some();
+        let has_other_credential =
+            self.api_key.is_some() || self.agent_identity.is_some() || self.personal_access_token.is_some();
         let jwt_parts = self.tokens.id_token.split('.').take(3);
-        (self.auth_mode.is_some() || !has_other_credential)
-            && jwt_parts.filter(|part| !part.is_empty()).count() == 3
+        (self.auth_mode.is_some() || !has_other_credential) && jwt_parts.filter(|part| !part.is_empty()).count() == 3
     }
 }

@@ -21,9 +21,7 @@ impl Owner {
     pub fn of(path: &Path) -> io::Result<Self> {
         let metadata = fs::symlink_metadata(path).or_else(|_| fs::metadata(directory_of(path)))?;
         let hand_over = Uid::effective().is_root() && metadata.uid() != 0;
-        Ok(Self {
-            user_and_group: hand_over.then(|| (metadata.uid(), metadata.gid())),
-        })
+        Ok(Self { user_and_group: hand_over.then(|| (metadata.uid(), metadata.gid())) })
     }
 
     pub fn take_file(&self, file: &File) -> io::Result<()> {

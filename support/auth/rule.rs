@@ -56,10 +56,7 @@ impl Decision {
 /// cannot be read is a reason to keep the destination, not an error.
 #[must_use]
 pub fn decide(source: impl AsRef<Path>, destination: impl AsRef<Path>) -> Decision {
-    judge(
-        &Login::classify(&file::read(source.as_ref())),
-        &Login::classify(&file::read(destination.as_ref())),
-    )
+    judge(&Login::classify(&file::read(source.as_ref())), &Login::classify(&file::read(destination.as_ref())))
 }
 
 pub(super) fn judge(source: &Login, destination: &Login) -> Decision {
@@ -69,9 +66,7 @@ pub(super) fn judge(source: &Login, destination: &Login) -> Decision {
         (Login::Subscription(source), _) if !source.has_refresh_token => Decision::NoRefreshToken,
         (_, Login::Unusable(defect)) => Decision::Unusable(Side::Destination, *defect),
         (_, Login::ApiKey) => Decision::ApiKey(Side::Destination),
-        (Login::Subscription(source), Login::Subscription(destination)) => {
-            compare(source, destination)
-        }
+        (Login::Subscription(source), Login::Subscription(destination)) => compare(source, destination),
     }
 }
 
@@ -96,9 +91,7 @@ fn compare(source: &Subscription, destination: &Subscription) -> Decision {
     match source_stamp.cmp(&destination_stamp) {
         Ordering::Less => Decision::SourceOlder,
         Ordering::Equal => Decision::Tie,
-        Ordering::Greater if destination.loads_in_codex && !source.loads_in_codex => {
-            Decision::SourceWouldNotLoad
-        }
+        Ordering::Greater if destination.loads_in_codex && !source.loads_in_codex => Decision::SourceWouldNotLoad,
         Ordering::Greater => Decision::SourceNewer,
     }
 }
@@ -124,9 +117,7 @@ impl fmt::Display for Decision {
             Self::ApiKey(side) => write!(f, "{side} is an API-key login"),
             Self::Unusable(side, defect) => write!(f, "{side} {defect}"),
             Self::NoRefreshToken => f.write_str("the source has no refresh token"),
-            Self::SourceWouldNotLoad => {
-                f.write_str("Codex would not load the source as a subscription login")
-            }
+            Self::SourceWouldNotLoad => f.write_str("Codex would not load the source as a subscription login"),
         }
     }
 }

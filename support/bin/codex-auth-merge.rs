@@ -89,25 +89,14 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<(ExitCode, String), auth::Error> {
     match command {
-        Command::Decide {
-            source,
-            destination,
-        } => Ok(answer(auth::decide(source, destination))),
-        Command::Apply {
-            seed_if_dest_absent,
-            source,
-            destination,
-        } => {
+        Command::Decide { source, destination } => Ok(answer(auth::decide(source, destination))),
+        Command::Apply { seed_if_dest_absent, source, destination } => {
             let options = ApplyOptions::default().seed_if_dest_absent(seed_if_dest_absent);
             auth::apply(source, destination, options).map(answer)
         }
         Command::Extract { dir, tar } => {
             let decision = auth::extract(dir, tar)?;
-            let fate = if decision.replaces() {
-                "kept"
-            } else {
-                "did not keep"
-            };
+            let fate = if decision.replaces() { "kept" } else { "did not keep" };
             let roles = "source: sandbox, destination: archive";
             let explanation = format!("{fate} the sandbox's login: {decision} ({roles})");
             Ok((ExitCode::SUCCESS, explanation))
@@ -129,9 +118,7 @@ fn usage_fault(kind: ErrorKind) -> &'static str {
         ErrorKind::UnknownArgument => "unknown flag or extra argument",
         ErrorKind::MissingRequiredArgument => "missing argument",
         ErrorKind::InvalidSubcommand => "unknown command",
-        ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-            "missing command"
-        }
+        ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "missing command",
         _ => "empty, repeated or malformed argument",
     }
 }

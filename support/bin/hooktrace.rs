@@ -1,3 +1,5 @@
 //! The `hooktrace` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hooktrace::internal::main()
+}

@@ -167,9 +167,7 @@ fn a_symlinked_lock_file_is_not_followed() {
 fn a_failed_write_exits_1_and_leaves_no_temporary_file() {
     let homes = Homes::holding(large_login(NEW), login(OLD));
     let assert = homes.run_after(FAIL_MID_WRITE, APPLY);
-    assert
-        .code(1)
-        .stderr(contains("cannot write the destination: File too large"));
+    assert.code(1).stderr(contains("cannot write the destination: File too large"));
     assert_eq!(homes.read(DESTINATION), login(OLD));
     assert_eq!(homes.names_in("host"), LOGIN_AND_LOCK);
 }
@@ -188,9 +186,7 @@ fn a_kill_mid_write_leaves_the_old_file_and_the_next_run_clears_up() {
 
 #[test]
 fn concurrent_callers_leave_the_newest_and_a_reader_only_sees_progress() {
-    let generations: Vec<_> = (10..=25)
-        .map(|day| large_login(&format!("2026-04-{day}T00:00:00Z")))
-        .collect();
+    let generations: Vec<_> = (10..=25).map(|day| large_login(&format!("2026-04-{day}T00:00:00Z"))).collect();
     let homes = &Homes::holding("", &generations[0]);
     thread::scope(|scope| {
         // Newest first, so that a caller who did not judge again would overwrite it.

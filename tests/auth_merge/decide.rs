@@ -27,10 +27,7 @@ fn check(source: &str, destination: &str, code: i32, reason: &str) {
 
 /// As in Paperclip's tests: no `auth_mode`, and an id token that is not a JWT.
 fn plain(stamp: &str) -> String {
-    login(stamp)
-        .without("/auth_mode")
-        .without("/OPENAI_API_KEY")
-        .with("/tokens/id_token", format!("{SECRET}-id"))
+    login(stamp).without("/auth_mode").without("/OPENAI_API_KEY").with("/tokens/id_token", format!("{SECRET}-id"))
 }
 
 fn unstamped() -> String {
@@ -53,12 +50,7 @@ fn unstamped() -> String {
 #[case::kinds_differ(plain(NEW), plain(OLD).with("/OPENAI_API_KEY", SECRET), 20, "destination is an API-key")]
 #[case::source_broken(broken_json(), plain(OLD), 20, "source is not a JSON")]
 #[case::destination_broken(plain(NEW), broken_json(), 20, "destination is not a JSON")]
-fn paperclip_matrix(
-    #[case] source: String,
-    #[case] destination: String,
-    #[case] code: i32,
-    #[case] reason: &str,
-) {
+fn paperclip_matrix(#[case] source: String, #[case] destination: String, #[case] code: i32, #[case] reason: &str) {
     check(&source, &destination, code, reason);
 }
 
@@ -144,11 +136,7 @@ fn what_cannot_be_read_keeps_the_destination(
     sparse.set_len(64 << 30).unwrap();
 
     let as_source = homes.run(&[command, "--explain", odd, DESTINATION]);
-    as_source
-        .code(20)
-        .stdout(format!("keep: the source {reason}\n"));
+    as_source.code(20).stdout(format!("keep: the source {reason}\n"));
     let as_destination = homes.run(&["decide", "--explain", SOURCE, odd]);
-    as_destination
-        .code(20)
-        .stdout(format!("keep: the destination {reason}\n"));
+    as_destination.code(20).stdout(format!("keep: the destination {reason}\n"));
 }

@@ -57,11 +57,7 @@ fn tar(entries: &[Vec<u8>]) -> Vec<u8> {
 }
 
 fn host_archive(login: &str) -> Vec<u8> {
-    tar(&[
-        directory("./"),
-        file("./auth.json", login),
-        file("./config.toml", "from the host"),
-    ])
+    tar(&[directory("./"), file("./auth.json", login), file("./config.toml", "from the host")])
 }
 
 fn gzip(bytes: Vec<u8>) -> Vec<u8> {

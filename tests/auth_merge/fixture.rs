@@ -168,11 +168,7 @@ impl Homes {
 
     #[track_caller]
     fn guarded(&self, command: &mut Command) -> Assert {
-        let assert = command
-            .current_dir(self.0.path())
-            .env_clear()
-            .timeout(Duration::from_secs(60))
-            .assert();
+        let assert = command.current_dir(self.0.path()).env_clear().timeout(Duration::from_secs(60)).assert();
         for stream in [&assert.get_output().stdout, &assert.get_output().stderr] {
             let text = String::from_utf8_lossy(stream);
             assert!(!text.contains(SECRET), "a secret leaked: {text}");

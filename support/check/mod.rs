@@ -1,0 +1,113 @@
+//! Checking hooks that have no scenario: trigger all that is declared, and report on each hook.
+
+mod probe;
+mod row;
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
+
+use serde::Serialize;
+
+pub(crate) use self::{
+    probe::Script,
+    row::{NOT_TRIGGERED, Row, table},
+};
+use crate::{
+    Codex, Fault, Outcome, Scenario,
+    error::{Context, Result, bail},
+    inventory::{Handler, Identity, State, manifest},
+    run::Options,
+    verdict::{Causes, Finding},
+};
+
+/// A scenario that installs what `path` holds, as its users would, and has no turn yet.
+pub(crate) fn subject(path: &Path) -> Result<Scenario> {
+    let real = path.canonicalize().context(path.display())?;
+    let is_plugin = |folder: &Path| manifest::path_in(folder).is_some();
+    let scenario = Scenario::default();
+    Ok(match real.parent().and_then(Path::parent).filter(|_| real.is_file()) {
+        // On its own, it would have no PLUGIN_ROOT.
+        Some(plugin) if is_plugin(plugin) => scenario.plugin(plugin),
+        _ if real.is_file() => scenario.hooks_file(path),
+        _ if is_plugin(&real) => scenario.plugin(real),
+        _ if real.join(".codex").is_dir() => scenario.project(real),
+        _ if real.join("hooks.json").is_file() => scenario.hooks_file(path.join("hooks.json")),
+        _ if real.join(manifest::DEFAULT_HOOKS).is_file() => scenario.plugin(real),
+        _ => bail!("{} is no plugin (.codex-plugin/plugin.json), project (.codex/) or hooks.json", path.display()),
+    })
+}
+
+/// What one release made of the hooks.
+#[derive(Default, Serialize)]
+pub(crate) struct Checked {
+    pub release: String,
+    pub hooks: Vec<Row>,
+    pub faults: Vec<Finding>,
+    pub notes: Vec<String>,
+    pub stderr_tail: String,
+    pub sandboxes: Vec<String>,
+    #[serde(skip)]
+    rows: HashMap<Identity, usize>,
+}
+
+impl Checked {
+    pub fn on(codex: &Codex, subject: &Scenario, script: &Script, options: &Options, keep: bool) -> Result<Self> {
+        let mut checked = Self { release: codex.version(), ..Self::default() };
+        let first = probe::first(subject, script);
+        let outcome = first.run_blocking(codex, options)?;
+        checked.absorb(&first, &outcome, keep);
+        if outcome.record.breakdown.is_some() {
+            return Ok(checked);
+        }
+        let is_waiting = |handler: &&Arc<Handler>| {
+            handler.state == State::Active && checked.hooks[checked.rows[&handler.identity()]].ran == 0
+        };
+        let waiting: Vec<_> = outcome.record.handlers().filter(is_waiting).cloned().collect();
+        for probe in probe::further(subject, script, &waiting) {
+            checked.absorb(&probe, &probe.run_blocking(codex, options)?, keep);
+        }
+        if checked.hooks.iter().all(|row| row.ran == 0) && checked.faults.is_empty() {
+            let why = if checked.hooks.is_empty() { "no file that Codex reads declares one" } else { "" };
+            checked.faults.push(Finding::new(Fault::NoHooks, "not one hook ran", why));
+        }
+        Ok(checked)
+    }
+
+    fn absorb(&mut self, probe: &Scenario, outcome: &Outcome, keep: bool) {
+        let causes = Causes::new(outcome.evidence(probe));
+        for handler in outcome.record.handlers().chain(&outcome.trace.lost) {
+            self.row(handler, outcome).stand(handler, outcome.masks.secrets.hide(&causes.never_ran(handler)));
+        }
+        for (run, call) in outcome.trace.runs() {
+            self.row(&run.handler, outcome).add(run, call);
+        }
+        // A probe's script is a guess, and a hook that blocks may rightly upset it.
+        let counts = |finding: &&Finding| !matches!(finding.fault, Fault::NoHooks | Fault::Script | Fault::Expectation);
+        let mut told: HashSet<_> = self.faults.iter().map(|finding| outcome.masks.apply(&finding.summary)).collect();
+        let found = outcome.verdict.findings.iter().filter(counts).chain(&outcome.verdict.ignored_guards);
+        let masked = found.map(|it| Finding::new(it.fault, outcome.masks.apply(&it.summary), &it.detail));
+        let fresh: Vec<_> = masked.filter(|finding| told.insert(finding.summary.clone())).collect();
+        if keep || !fresh.is_empty() {
+            outcome.keep();
+            self.sandboxes.extend(outcome.kept().map(|folder| folder.display().to_string()));
+        }
+        if outcome.record.breakdown.is_some() {
+            self.stderr_tail = outcome.stderr_tail();
+        }
+        self.faults.extend(fresh);
+        for note in &outcome.verdict.notes {
+            self.notes.extend((!self.notes.contains(note)).then(|| note.clone()));
+        }
+    }
+
+    fn row(&mut self, handler: &Handler, outcome: &Outcome) -> &mut Row {
+        let index = *self.rows.entry(handler.identity()).or_insert(self.hooks.len());
+        if index == self.hooks.len() {
+            self.hooks.push(Row::of(handler, &outcome.masks));
+        }
+        &mut self.hooks[index]
+    }
+}

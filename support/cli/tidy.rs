@@ -1,0 +1,31 @@
+//! `hooktrace tidy`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::{Answer, shared::Scenarios};
+use crate::{error::Result, text};
+
+#[derive(Args)]
+pub(super) struct Tidy {
+    #[command(flatten)]
+    scenarios: Scenarios,
+    /// Where the snapshots are [default: snapshots/ beside each scenario]
+    #[arg(long, value_name = "DIR")]
+    snapshots: Option<PathBuf>,
+}
+
+impl Tidy {
+    pub fn answer(self) -> Result<Answer> {
+        let mut removed = Vec::new();
+        for mut entry in self.scenarios.load(self.snapshots.as_ref())? {
+            removed.extend(entry.history.fold()?.iter().map(|file| file.display().to_string()));
+            entry.history.drop_review_notes()?;
+        }
+        let lines = removed.iter().map(|file| format!("removed {file}\n")).collect::<String>();
+        let text = format!("{lines}{} folded", text::count(removed.len(), "snapshot"));
+        Ok(Answer::new(true, text, json!({ "ok": true, "removed": removed })))
+    }
+}

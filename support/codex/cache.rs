@@ -1,0 +1,172 @@
+//! The user's cache of Codex releases and npm packages.
+
+use std::{
+    env,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use semver::Version;
+use walkdir::WalkDir;
+
+use super::npm::{self, Refusal};
+use crate::error::{Context, Error, Result, bail};
+
+pub(crate) fn root() -> Result<PathBuf> {
+    let chosen = env::var_os("HOOKTRACE_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let Some(root) = chosen.or_else(|| Some(dirs::cache_dir()?.join("hooktrace"))) else {
+        bail!("this account has no cache folder; set HOOKTRACE_CACHE to one");
+    };
+    std::path::absolute(root).context("cannot find the cache")
+}
+
+/// The suffix of Codex's npm packages for this machine.
+fn platform() -> String {
+    let system = if env::consts::OS == "macos" { "darwin" } else { env::consts::OS };
+    let processor = match env::consts::ARCH {
+        "x86_64" => "x64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    format!("{system}-{processor}")
+}
+
+fn beside(folder: &Path, suffix: &str) -> PathBuf {
+    let mut name = folder.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// The system releases the lock when its holder dies, so none goes stale.
+fn lock(folder: &Path) -> Result<File> {
+    let parent = folder.parent().unwrap_or(folder);
+    let locked = fs::create_dir_all(parent)
+        .and_then(|()| File::create(beside(folder, ".lock")))
+        .and_then(|file| file.lock().map(|()| file));
+    locked.context(format_args!(
+        "cannot write to the cache at {} (HOOKTRACE_CACHE picks another folder)",
+        parent.display()
+    ))
+}
+
+/// Makes `folder` once, however many processes ask. `fill` makes `package` in the scratch folder
+/// that it is given, and `folder` appears whole or not at all.
+pub(crate) fn once<E: From<Error>>(folder: &Path, fill: impl FnOnce(&Path) -> Result<(), E>) -> Result<(), E> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let _lock = lock(folder)?;
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let scratch = beside(folder, ".partial");
+    // What a killed download left.
+    fs::remove_dir_all(&scratch).ok();
+    fs::create_dir(&scratch).context(scratch.display())?;
+    let made = fill(&scratch).and_then(|()| Ok(fs::rename(scratch.join("package"), folder).context(folder.display())?));
+    fs::remove_dir_all(&scratch).ok();
+    made
+}
+
+fn download(spec: &str, folder: &Path) -> Result<(), Refusal> {
+    once(folder, |scratch| {
+        eprintln!("fetching {spec} …");
+        let began = Instant::now();
+        npm::unpack(spec, scratch)?;
+        eprintln!("fetched {spec}: {} MB in {:.0?}", size_of(&scratch.join("package")) / 1_000_000, began.elapsed());
+        Ok(())
+    })
+}
+
+/// The unpacked npm package of a Codex release.
+pub(super) fn release(version: &Version) -> Result<PathBuf> {
+    let platform = platform();
+    let folder = root()?.join("codex").join(format!("{version}-{platform}"));
+    match download(&format!("@openai/codex@{version}-{platform}"), &folder) {
+        Ok(()) => Ok(folder),
+        Err(Refusal::NoSuchVersion) if npm::has_codex(version)? => {
+            bail!(
+                "Codex {version} has no package for {platform}; pick another release, or set CODEX_BIN to a build of it"
+            )
+        }
+        Err(Refusal::NoSuchVersion) => {
+            bail!(
+                "npm has no Codex {version}; `hooktrace releases` lists the pinned releases, and `latest` picks the newest"
+            )
+        }
+        Err(Refusal::Other(error)) => bail!("cannot fetch Codex {version}: {error}"),
+    }
+}
+
+/// The unpacked npm package `name@version`.
+pub(crate) fn package(spec: &str) -> Result<PathBuf> {
+    let folder = root()?.join("npm").join(spec.replace('/', "+"));
+    match download(spec, &folder) {
+        Ok(()) => Ok(folder),
+        Err(Refusal::NoSuchVersion) => bail!("npm has no package {spec}"),
+        Err(Refusal::Other(error)) => bail!("cannot fetch {spec}: {error}"),
+    }
+}
+
+/// One folder of the cache.
+pub(crate) struct Entry {
+    pub folder: PathBuf,
+    pub content: Content,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Content {
+    Release(Version),
+    Package(String),
+    /// What was learnt from one binary, which is made again on demand.
+    Template(Option<Version>),
+    Unfinished,
+}
+
+pub(crate) fn entries() -> Result<Vec<Entry>> {
+    let (root, suffix) = (root()?, format!("-{}", platform()));
+    let mut entries = Vec::new();
+    for kind in ["codex", "npm", "templates"] {
+        let folders = fs::read_dir(root.join(kind)).into_iter().flatten().flatten().map(|entry| entry.path());
+        for folder in folders.filter(|folder| folder.is_dir()) {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let content = match kind {
+                _ if name.ends_with(".partial") => Content::Unfinished,
+                "npm" => Content::Package(name.replace('+', "/")),
+                "templates" => Content::Template(super::recorded_version(&folder)),
+                _ => match name.strip_suffix(&suffix).and_then(|version| version.parse().ok()) {
+                    Some(version) => Content::Release(version),
+                    None => continue,
+                },
+            };
+            entries.push(Entry { folder, content });
+        }
+    }
+    entries.sort_by(|a, b| a.content.cmp(&b.content));
+    Ok(entries)
+}
+
+impl Entry {
+    pub fn bytes(&self) -> u64 {
+        size_of(&self.folder)
+    }
+
+    /// Waits for a download that is under way, and never leaves half a release under its name.
+    pub fn remove(&self) -> Result<()> {
+        let whole =
+            if self.content == Content::Unfinished { self.folder.with_extension("") } else { self.folder.clone() };
+        let (_lock, scratch) = (lock(&whole)?, beside(&whole, ".partial"));
+        fs::remove_dir_all(&scratch).ok();
+        if self.content == Content::Unfinished {
+            return Ok(());
+        }
+        fs::rename(&whole, &scratch)
+            .and_then(|()| fs::remove_dir_all(&scratch))
+            .context(format_args!("cannot remove {}", whole.display()))
+    }
+}
+
+fn size_of(folder: &Path) -> u64 {
+    WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok()).map(|file| file.len()).sum()
+}

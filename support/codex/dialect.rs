@@ -1,0 +1,250 @@
+//! Everything that differs between Codex releases. A new release should touch no other code.
+
+use semver::Version;
+
+use crate::{Event, scenario::Call};
+
+/// Where the binary sits under a package's `vendor/<target>`, newest layout first.
+pub(super) const BINARY_PATHS: [&str; 2] = ["bin/codex", "codex/codex"];
+
+/// Notifications in these families say nothing about hooks, unless the client knows them by name.
+/// Codex adds to them in most releases, and their timing is not fixed.
+pub(crate) const QUIET_NOTIFICATIONS: &[&str] = &[
+    "account",
+    "app",
+    "codex",
+    "command",
+    "deprecationNotice",
+    "error",
+    "fs",
+    "item",
+    "mcpServer",
+    "model",
+    "remoteControl",
+    "serverRequest",
+    "skills",
+    "thread",
+    "turn",
+];
+
+/// The ways of one release.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dialect {
+    minor: u64,
+}
+
+/// How a release installs a plugin from a marketplace.
+#[derive(PartialEq, Eq)]
+pub(crate) enum PluginRoute {
+    /// It runs no plugin hooks.
+    None,
+    Request,
+    Command,
+}
+
+impl Dialect {
+    pub fn of(version: &Version) -> Self {
+        Self { minor: if version.major == 0 { version.minor } else { u64::MAX } }
+    }
+
+    /// The first minor release that has `event`.
+    pub fn arrival(event: Event) -> u64 {
+        match event {
+            Event::SessionStart | Event::Stop => 114,
+            Event::UserPromptSubmit => 116,
+            Event::PreToolUse | Event::PostToolUse => 117,
+            Event::PermissionRequest => 122,
+            Event::PreCompact | Event::PostCompact => 129,
+            Event::SubagentStart | Event::SubagentStop => 133,
+            Event::SessionEnd => 145,
+            Event::Interrupt => 150,
+            Event::PreModelRequest | Event::PostModelRequest => 164,
+        }
+    }
+
+    pub fn has_event(self, event: Event) -> bool {
+        self.minor >= Self::arrival(event)
+    }
+
+    pub fn lists_hooks(self) -> bool {
+        self.minor >= 128
+    }
+
+    pub fn needs_trust(self) -> bool {
+        self.minor >= 129
+    }
+
+    pub fn reads_toml_hooks(self) -> bool {
+        self.minor >= 124
+    }
+
+    pub fn runs_async_hooks(self) -> bool {
+        self.minor >= 148
+    }
+
+    pub fn has_handler_type(self, kind: &str) -> bool {
+        matches!(kind, "command" | "prompt" | "agent") || (kind == "mcp_tool" && self.minor >= 148)
+    }
+
+    pub fn accepts_top_level_key(self, key: &str) -> bool {
+        key == "hooks" || self.minor < 140 || (key == "description" && self.minor >= 143)
+    }
+
+    pub fn refuses_plugin_symlinks(self) -> bool {
+        self.minor >= 172
+    }
+
+    /// Whether a hook that exits without reading its input can fail with a broken pipe.
+    pub fn punishes_unread_stdin(self) -> bool {
+        self.minor < 146
+    }
+
+    /// The order in which a release without `hooks/list` numbers the handlers of one file.
+    pub const NUMBERING: [Event; 6] = [
+        Event::PreToolUse,
+        Event::PermissionRequest,
+        Event::PostToolUse,
+        Event::SessionStart,
+        Event::UserPromptSubmit,
+        Event::Stop,
+    ];
+
+    pub fn plugin_route(self) -> PluginRoute {
+        match self.minor {
+            ..128 => PluginRoute::None,
+            128..131 => PluginRoute::Request,
+            _ => PluginRoute::Command,
+        }
+    }
+
+    /// Settings that a run needs, unless the user's config has its own.
+    pub fn defaults(self, with_plugins: bool) -> Vec<(&'static str, &'static str)> {
+        // Codex offers `apply_patch` only to a model that it knows.
+        let model = if self.minor < 130 { "\"gpt-5.4\"" } else { "\"gpt-5.5\"" };
+        let mut settings =
+            vec![("model", model), ("approval_policy", "\"never\""), ("sandbox_mode", "\"danger-full-access\"")];
+        if self.minor < 124 {
+            settings.push(("features.codex_hooks", "true"));
+        }
+        if self.minor >= 155 {
+            settings.push(("features.unbounded_connection_retries", "false"));
+        }
+        if with_plugins && self.minor <= 130 {
+            settings.push(("features.plugin_hooks", "true"));
+        }
+        settings
+    }
+
+    /// Settings that spare start-up work and change nothing that a hook sees.
+    pub fn tuning(self, with_plugins: bool) -> Vec<(&'static str, &'static str)> {
+        let mut settings = vec![
+            ("features.shell_snapshot", "false"),
+            ("allow_login_shell", "false"),
+            ("skills.bundled.enabled", "false"),
+        ];
+        if !with_plugins {
+            settings.push(("features.plugins", "false"));
+        }
+        settings
+    }
+
+    /// The namespace in which this release offers one of its own tools.
+    pub fn namespace_of(self, tool: &str) -> Option<&'static str> {
+        match tool {
+            "spawn_agent" | "wait_agent" | "close_agent" | "send_input" | "resume_agent" if self.minor >= 133 => {
+                Some("multi_agent_v1")
+            }
+            "create_goal" | "get_goal" | "update_goal" if self.minor > 172 => Some("goals"),
+            _ => None,
+        }
+    }
+
+    /// The namespace and name under which the model calls an MCP tool.
+    pub fn mcp_call(self, server: &str, tool: &str) -> (Option<String>, String) {
+        let (server, tool) = (server.replace('-', "_"), tool.replace('-', "_"));
+        match self.minor {
+            ..121 => (None, format!("mcp__{server}__{tool}")),
+            121..134 => (Some(format!("mcp__{server}__")), tool),
+            _ => (Some(format!("mcp__{server}")), tool),
+        }
+    }
+
+    /// The names by which a matcher can pick `call`. None means that it fires no tool hook.
+    pub fn matcher_names(self, call: &Call) -> Vec<String> {
+        let patch = ["apply_patch", "Edit", "Write"].map(String::from);
+        match call {
+            Call::Patch { heredoc: true, .. } if self.minor > 172 => {
+                ["Bash".to_owned()].into_iter().chain(patch).collect()
+            }
+            Call::Shell { .. } | Call::Steer(_) | Call::Patch { heredoc: true, .. } => vec!["Bash".into()],
+            Call::Patch { .. } if self.minor >= 124 => patch.into(),
+            Call::Mcp { server, tool, .. } if self.minor >= 124 => {
+                vec![format!("mcp__{server}__{tool}").replace('-', "_")]
+            }
+            Call::Tool { name, .. } if self.minor >= 135 => vec![name.clone()],
+            Call::Spawn { .. } if self.minor >= 135 => vec!["spawn_agent".into()],
+            Call::Wait if self.minor >= 135 => vec!["multi_agent_v1wait_agent".into()],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Our fixed words for an error that Codex reported, so that rewording alone changes no snapshot.
+pub(crate) fn hook_error(message: &str) -> Option<String> {
+    const KINDS: [(&str, &str); 14] = [
+        ("timed out", "timed out"),
+        ("without a status code", "killed by a signal"),
+        ("failed to write hook stdin", "left its stdin unread"),
+        ("hook approval required", "the plugin changed, and lost its trust"),
+        ("unsupported plugin entry", "the plugin holds a symbolic link"),
+        ("with code 2 but", "exit 2 without a reason"),
+        ("without a non-empty", "a verdict without a reason"),
+        ("returned invalid", "invalid output"),
+        ("returned non-JSON", "invalid output"),
+        ("returned unsupported", "unsupported output"),
+        ("updatedInput without", "unsupported output"),
+        ("placeholder", "unknown placeholder"),
+        ("MCP", "the MCP call failed"),
+        ("mcp", "the MCP call failed"),
+    ];
+    if let Some(code) = message.strip_prefix("hook exited with code ").and_then(|code| code.parse::<i32>().ok()) {
+        return Some(format!("exit {code}"));
+    }
+    KINDS.iter().find(|(theirs, _)| message.contains(theirs)).map(|(_, ours)| (*ours).to_owned())
+}
+
+/// Whether a feedback entry is Codex's own text about a hook with `onFailure`, and not the hook's.
+pub(crate) fn is_failure_notice(feedback: &str) -> bool {
+    feedback.contains("hook exited with code ") || feedback.contains("hook timed out after ")
+}
+
+/// Whether a tool's output is Codex saying that a hook kept the call from running.
+pub(crate) fn is_blocked_call(output: &str) -> bool {
+    output.lines().next().is_some_and(|line| line.contains("blocked by PreToolUse hook"))
+}
+
+/// Whether a tool's output is that of a command which ran.
+pub(crate) fn is_command_output(output: &str) -> bool {
+    output.lines().take(4).any(|line| line.starts_with("Process exited with code"))
+}
+
+/// Whether a tool's output is Codex saying that it has no such tool.
+pub(crate) fn is_unsupported_call(output: &str) -> bool {
+    output.starts_with("unsupported call") || output.starts_with("unsupported custom tool call")
+}
+
+/// Whether a shell command's output says that it outlasted Codex's wait, so that PostToolUse is not due.
+pub(crate) fn is_still_running(output: &str) -> bool {
+    output.lines().take(4).any(|line| line.starts_with("Process running with session ID"))
+}
+
+/// Whether a notice is about loading hooks or config. Others tell of the machine or the model.
+pub(crate) fn is_load_warning(from_config: bool, text: &str) -> bool {
+    if from_config {
+        return !text.contains("bubblewrap") && !text.contains("bwrap");
+    }
+    ["skipping ", "failed to parse ", "failed to read ", "invalid matcher", "loading hooks from"]
+        .iter()
+        .any(|start| text.starts_with(start))
+        && (text.contains("hook") || text.contains("matcher"))
+}

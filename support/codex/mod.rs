@@ -1,0 +1,140 @@
+//! The real Codex: picking a release, fetching it, and knowing its ways.
+
+pub(crate) mod cache;
+pub(crate) mod dialect;
+mod npm;
+pub(crate) mod output_rules;
+pub(crate) mod selection;
+
+use std::{
+    env,
+    fs::{self, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::Read,
+    os::unix::{fs::MetadataExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::mpsc,
+    time::Duration,
+};
+
+use nix::{sys::signal, unistd::Pid};
+use semver::Version;
+
+use self::dialect::Dialect;
+use crate::{
+    error::{Context, Error, Result, bail},
+    text,
+};
+
+const VERSION_DEADLINE: Duration = Duration::from_secs(30);
+
+/// A Codex binary that is ready to run.
+#[derive(Clone, Debug)]
+pub struct Codex {
+    pub(crate) version: Version,
+    pub(crate) path: PathBuf,
+    /// Where the databases that this binary migrated are kept. A script has none: what it starts can change.
+    pub(crate) template: Option<PathBuf>,
+}
+
+impl Codex {
+    /// The release of this version, or `latest`, fetched from npm into the user's cache on first use.
+    ///
+    /// # Errors
+    /// If it is not cached and npm cannot supply it, or the cached copy is damaged.
+    pub fn release(version: &str) -> Result<Self> {
+        Self::fetch(&selection::version(version)?)
+    }
+
+    /// The binary at this path, or of this name on `PATH`.
+    ///
+    /// # Errors
+    /// If it does not answer `--version` as Codex does.
+    pub fn binary(path: impl AsRef<Path>) -> Result<Self> {
+        let given = path.as_ref();
+        let search_path = env::var_os("PATH").filter(|_| given.components().count() == 1).unwrap_or_default();
+        let found = env::split_paths(&search_path).map(|folder| folder.join(given)).find(|path| path.is_file());
+        let path = std::path::absolute(found.as_deref().unwrap_or(given)).context(given.display())?;
+        let template = template_of(&path)?;
+        let version = match template.as_deref().and_then(recorded_version) {
+            Some(version) => version,
+            None => ask_version(&path).context(format_args!("{} does not run as Codex", path.display()))?,
+        };
+        Ok(Self { version, path, template })
+    }
+
+    /// Its version, such as `0.139.0`.
+    pub fn version(&self) -> String {
+        self.version.to_string()
+    }
+
+    /// The path of the binary.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn fetch(version: &Version) -> Result<Self> {
+        let package = cache::release(version)?;
+        let targets = fs::read_dir(package.join("vendor")).into_iter().flatten().flatten();
+        let mut candidates = targets.flat_map(|target| dialect::BINARY_PATHS.map(|binary| target.path().join(binary)));
+        let binary = candidates.find(|binary| binary.is_file()).ok_or_else(|| Error::new("its binary is missing"));
+        match binary.and_then(Self::binary) {
+            Ok(codex) => Ok(Self { version: version.clone(), ..codex }),
+            Err(cause) => bail!(
+                "the cached Codex {version} is damaged: {cause}\nRun `hooktrace cache prune --codex {version}`, and it is fetched again."
+            ),
+        }
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        Dialect::of(&self.version)
+    }
+}
+
+/// The name changes whenever the file does, so a replaced or damaged binary is looked at afresh.
+fn template_of(binary: &Path) -> Result<Option<PathBuf>> {
+    let file = binary.metadata().context(binary.display())?;
+    if !file.is_file() {
+        bail!("{} is not a file", binary.display());
+    }
+    let mut magic = [0; 2];
+    File::open(binary).and_then(|mut file| file.read_exact(&mut magic)).context(binary.display())?;
+    let mut identity = DefaultHasher::new();
+    (binary, file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(&mut identity);
+    let folder = cache::root().ok().map(|root| root.join("templates").join(format!("{:016x}", identity.finish())));
+    Ok(folder.filter(|_| magic != *b"#!"))
+}
+
+pub(crate) const VERSION_FILE: &str = "version";
+
+fn recorded_version(template: &Path) -> Option<Version> {
+    fs::read_to_string(template.join(VERSION_FILE)).ok()?.parse().ok()
+}
+
+fn ask_version(binary: &Path) -> Result<Version> {
+    // Even `--version` writes into the home that it is given.
+    let home = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let mut command = Command::new(binary);
+    command.arg("--version").env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    command.env("HOME", home.path()).env("CODEX_HOME", home.path()).process_group(0);
+    let child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(Error::new)?;
+    let (group, (answer, answered)) = (Pid::from_raw(child.id().cast_signed()), mpsc::channel());
+    std::thread::spawn(move || answer.send(child.wait_with_output()));
+    let Ok(output) = answered.recv_timeout(VERSION_DEADLINE) else {
+        signal::killpg(group, signal::SIGKILL).ok();
+        bail!("`--version` gave no answer in {VERSION_DEADLINE:?}");
+    };
+    let output = output.map_err(Error::new)?;
+    let banner = String::from_utf8_lossy(&output.stdout);
+    match banner.split_whitespace().find_map(|word| Version::parse(word).ok()) {
+        // A build from source calls itself 0.0.0.
+        Some(version) if version == Version::new(0, 0, 0) => Ok(selection::newest_pinned()),
+        Some(version) => Ok(version),
+        None => {
+            let said = text::one_line(&(banner + String::from_utf8_lossy(&output.stderr)), 200);
+            bail!("`--version` named no version ({}) {said}", output.status)
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Asking npm, which knows the user's registry, proxy and certificates.
+
+use std::{
+    fs, io,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use semver::Version;
+use serde_json::Value;
+
+use crate::{
+    error::{Context, Error, Result},
+    text,
+};
+
+/// Why npm gave nothing.
+pub(super) enum Refusal {
+    NoSuchVersion,
+    Other(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+/// `scratch` stands in for npm's own cache, which would keep a second copy of every package.
+fn npm(arguments: &[&str], scratch: &Path) -> Result<Value, Refusal> {
+    let mut command = Command::new("npm");
+    command.args(arguments).args(["--json", "--no-update-notifier", "--cache"]).arg(scratch.join("npm-cache"));
+    let output = command.current_dir(scratch).stdin(Stdio::null()).output().map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => {
+            Error::new("npm is not on PATH; install Node.js with npm, or set CODEX_BIN to a Codex binary")
+        }
+        _ => Error::new(format!("cannot run npm: {cause}")),
+    })?;
+    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    if output.status.success() {
+        return Ok(answer);
+    }
+    if matches!(answer["error"]["code"].as_str(), Some("ETARGET" | "E404")) {
+        return Err(Refusal::NoSuchVersion);
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let cause = text::one_line(answer["error"]["summary"].as_str().unwrap_or(&stderr), 500);
+    Err(Error::new(format!("npm failed ({}): {cause}", output.status)).into())
+}
+
+/// Downloads `spec` and unpacks it as `scratch/package`. None of its scripts run.
+pub(super) fn unpack(spec: &str, scratch: &Path) -> Result<(), Refusal> {
+    npm(&["pack", spec, "--ignore-scripts"], scratch)?;
+    let entries = fs::read_dir(scratch).context(scratch.display())?;
+    let tarball =
+        entries.flatten().map(|entry| entry.path()).find(|path| path.extension().is_some_and(|end| end == "tgz"));
+    let tarball = tarball.ok_or_else(|| Error::new("npm wrote no package"))?;
+    let folder = scratch.join("package");
+    fs::create_dir(&folder).context(folder.display())?;
+    // The system's tar is five times as fast as a debug build of a Rust one.
+    let mut tar = Command::new("tar");
+    tar.arg("-xzf").arg(tarball).args(["--strip-components=1", "--no-same-owner", "-C"]).arg(folder);
+    let output = tar.output().context("cannot run tar")?;
+    if !output.status.success() {
+        let cause = text::one_line(&String::from_utf8_lossy(&output.stderr), 500);
+        return Err(Error::new(format!("cannot unpack it: {cause}")).into());
+    }
+    Ok(())
+}
+
+fn view_version(spec: &str) -> Result<Option<Version>> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    match npm(&["view", spec, "version"], scratch.path()) {
+        Ok(answer) => Ok(answer.as_str().or(answer[0].as_str()).and_then(|version| version.parse().ok())),
+        Err(Refusal::NoSuchVersion) => Ok(None),
+        Err(Refusal::Other(error)) => Err(error),
+    }
+}
+
+pub(super) fn latest_codex() -> Result<Version> {
+    view_version("@openai/codex@latest")?.ok_or_else(|| Error::new("the npm registry names no latest @openai/codex"))
+}
+
+pub(super) fn has_codex(version: &Version) -> Result<bool> {
+    Ok(view_version(&format!("@openai/codex@{version}"))?.is_some())
+}

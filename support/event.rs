@@ -1,0 +1,125 @@
+//! Codex's hook events, in each of their spellings.
+
+use std::{collections::HashMap, fmt, str::FromStr, sync::LazyLock};
+
+use serde::Deserialize;
+
+use crate::{Error, text};
+
+/// A point in a Codex session at which hooks run.
+///
+/// It parses from each of Codex's spellings: `PreToolUse`, `preToolUse` and `pre_tool_use`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+#[non_exhaustive]
+pub enum Event {
+    /// Before the first turn of a new, resumed, cleared or compacted thread.
+    SessionStart,
+    /// Before the user's prompt goes to the model.
+    UserPromptSubmit,
+    /// Before each model request.
+    PreModelRequest,
+    /// After each model request.
+    PostModelRequest,
+    /// Before a tool call.
+    PreToolUse,
+    /// Before the user is asked for approval.
+    PermissionRequest,
+    /// After a tool call.
+    PostToolUse,
+    /// Before the history is compacted.
+    PreCompact,
+    /// After the history is compacted.
+    PostCompact,
+    /// When a subagent starts.
+    SubagentStart,
+    /// When a subagent is about to finish.
+    SubagentStop,
+    /// When the turn is about to finish.
+    Stop,
+    /// When the turn is interrupted.
+    Interrupt,
+    /// When the thread is archived or Codex exits.
+    SessionEnd,
+}
+
+impl Event {
+    /// Every event, in the order of a session.
+    pub const ALL: &[Self] = &[
+        Self::SessionStart,
+        Self::UserPromptSubmit,
+        Self::PreModelRequest,
+        Self::PostModelRequest,
+        Self::PreToolUse,
+        Self::PermissionRequest,
+        Self::PostToolUse,
+        Self::PreCompact,
+        Self::PostCompact,
+        Self::SubagentStart,
+        Self::SubagentStop,
+        Self::Stop,
+        Self::Interrupt,
+        Self::SessionEnd,
+    ];
+
+    /// As notifications and traces spell it.
+    pub(crate) fn camel_case(self) -> String {
+        let name = self.to_string();
+        name[..1].to_lowercase() + &name[1..]
+    }
+
+    pub(crate) fn is_about_a_tool(self) -> bool {
+        matches!(self, Self::PreToolUse | Self::PermissionRequest | Self::PostToolUse)
+    }
+
+    /// What a matcher is tested against, for the events that have one and are not about a tool.
+    pub(crate) fn matched_values(self) -> Option<&'static str> {
+        match self {
+            Self::SessionStart => Some("startup, resume, clear, compact or fork"),
+            Self::PreCompact | Self::PostCompact => Some("manual or auto"),
+            Self::SubagentStart | Self::SubagentStop => Some("the agent's type"),
+            Self::SessionEnd => Some("the reason, which is `other`"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        static NAMES: LazyLock<HashMap<String, Event>> =
+            LazyLock::new(|| Event::ALL.iter().map(|event| (spelling_free(&event.to_string()), *event)).collect());
+        NAMES.get(&spelling_free(name)).copied()
+    }
+
+    pub(crate) fn nearest(name: &str) -> String {
+        let names: Vec<String> = Self::ALL.iter().map(Self::to_string).collect();
+        text::nearest(name, names.iter().map(String::as_str)).unwrap_or_default().to_owned()
+    }
+}
+
+/// What all spellings of an event's name share. It serves events newer than this crate too.
+pub(crate) fn spelling_free(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
+}
+
+/// As hooks.json spells it.
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl FromStr for Event {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::named(name)
+            .ok_or_else(|| Error::new(format!("unknown event `{name}`; did you mean `{}`?", Self::nearest(name))))
+    }
+}
+
+impl TryFrom<String> for Event {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self, Error> {
+        name.parse()
+    }
+}

@@ -1,0 +1,171 @@
+//! Codex processes and threads: starting them, listing their hooks, and giving trust once.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    Halt,
+    record::{Record, Step},
+    stage::Stage,
+    turn,
+};
+use crate::{
+    app_server::{AppServer, Breakdown, Deadline, StderrTail},
+    error::{Context, Error},
+    inventory::Inventory,
+    scenario::{Move, Thread, Turn},
+};
+
+pub(super) struct Session<'a> {
+    stage: &'a Stage<'a>,
+    server: Option<AppServer>,
+    pub stderr: Option<StderrTail>,
+    thread: String,
+    inventory: Arc<Inventory>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(stage: &'a Stage<'a>) -> Self {
+        Self { stage, server: None, stderr: None, thread: String::new(), inventory: Arc::default() }
+    }
+
+    /// Plays every turn into `record`, which keeps what was seen if Codex breaks down.
+    pub async fn play(&mut self, record: &mut Record) -> Result<(), Halt> {
+        for turn in &self.stage.scenario.turns {
+            let step = record.steps.push_mut(Step::default());
+            let played = self.step(turn, step).await;
+            step.inventory = Arc::clone(&self.inventory);
+            step.messages.extend(self.server.iter_mut().flat_map(AppServer::drain));
+            (step.exchanges, step.unused_replies) = self.stage.model.finish();
+            played?;
+        }
+        let Some(mut server) = self.server.take() else { return Ok(()) };
+        let deadline = Deadline::after(self.stage.limit);
+        server.begin_turn(deadline, Default::default());
+        if self.inventory.handlers.iter().any(|handler| handler.source == "plugin") {
+            record.last_inventory = Some(Arc::new(list_hooks(self.stage, &mut server).await?));
+        }
+        server.close().await?;
+        Ok(turn::collect_observations(self.stage, deadline, &mut record.at_shutdown).await?)
+    }
+
+    async fn step(&mut self, turn: &Turn, step: &mut Step) -> Result<(), Halt> {
+        let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
+        let first = self.thread.is_empty();
+        let opens = turn.thread.or(first.then_some(Thread::New));
+        // Codex reads hooks as a thread opens, so changes go first. The first turn's need its thread's id.
+        if !first {
+            turn::change_files(stage, turn, &self.thread).await?;
+        }
+        if let Some(server) = &mut self.server {
+            server.begin_turn(deadline, turn.approval);
+        }
+        // Resuming a thread that is loaded fires nothing, so it takes a new process.
+        if let Some(server) = self.server.take_if(|_| opens == Some(Thread::Resume)) {
+            server.close().await?;
+        }
+        if self.server.is_none() {
+            let started =
+                AppServer::start(stage.sandbox, &stage.codex.path, &stage.sources.flags, &stage.variables, deadline);
+            let (mut server, stderr) = started.context("cannot start Codex")?;
+            server.begin_turn(deadline, turn.approval);
+            self.stderr = Some(stderr);
+            self.server.insert(server).initialize().await?;
+        }
+        let server = self.server.as_mut().expect("it was started above");
+        if let Some(how) = opens {
+            self.inventory = Arc::new(list_hooks(stage, server).await?);
+            if first && give_trust(stage, server, &self.inventory).await? {
+                self.inventory = Arc::new(list_hooks(stage, server).await?);
+            }
+            self.thread = open_thread(stage, server, how, &self.thread).await?;
+        }
+        if first {
+            turn::change_files(stage, turn, &self.thread).await?;
+        }
+        (step.thread, step.inventory) = (self.thread.clone(), Arc::clone(&self.inventory));
+        let end = turn::play(stage, server, turn, step).await?;
+        if let Some(server) = self.server.take_if(|_| turn.action == Move::Quit) {
+            server.close().await?;
+        }
+        turn::settle(stage, turn, step, deadline).await?;
+        step.end = Some(end);
+        Ok(())
+    }
+}
+
+async fn list_hooks(stage: &Stage<'_>, server: &mut AppServer) -> Result<Inventory, Breakdown> {
+    let declared = stage.sources.declared(stage.scenario);
+    if !stage.sources.dialect.lists_hooks() {
+        return Ok(Inventory::inferred(declared));
+    }
+    let listing = server.request("hooks/list", json!({ "cwds": [stage.sources.cwd] })).await?;
+    Ok(Inventory::listed(declared, &listing["data"][0]))
+}
+
+/// Stores trust as Codex's own review of hooks does. Says whether it stored anything.
+async fn give_trust(stage: &Stage<'_>, server: &mut AppServer, inventory: &Inventory) -> Result<bool, Halt> {
+    let scenario = stage.scenario;
+    let keys_of = |names: &[String]| -> Result<Vec<&String>, Error> {
+        let picks = names.iter().map(|name| {
+            Some(inventory.pick(name))
+                .filter(|picked| !picked.is_empty())
+                .ok_or_else(|| Error::new(format!("no hook or event is named `{name}`")))
+        });
+        Ok(picks
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .filter_map(|handler| Some(&handler.trust.as_ref()?.0))
+            .collect())
+    };
+    let (distrusted, disabled) = (keys_of(&scenario.distrust)?, keys_of(&scenario.disable)?);
+    let mut state = Map::new();
+    for handler in &inventory.handlers {
+        let Some((key, hash)) = &handler.trust else { continue };
+        // A prepared home keeps the trust that it has; only what the run adds to it gets more.
+        let added = match handler.source.as_str() {
+            "plugin" => stage.sources.plugin.as_ref().is_some_and(|(id, _)| key.starts_with(&format!("{id}:"))),
+            _ => scenario.hooks_file.is_some() && handler.file == stage.sandbox.codex_home.join("hooks.json"),
+        };
+        let trusts = scenario.trust.0
+            && stage.sources.dialect.needs_trust()
+            && (scenario.home.is_none() || added)
+            && !distrusted.contains(&key);
+        let fields = [
+            trusts.then(|| ("trusted_hash".into(), hash.clone())),
+            disabled.contains(&key).then(|| ("enabled".into(), false.into())),
+        ];
+        let entry: Map<String, Value> = fields.into_iter().flatten().collect();
+        state.extend((!entry.is_empty()).then(|| (key.clone(), entry.into())));
+    }
+    if state.is_empty() {
+        return Ok(false);
+    }
+    let edit = json!({ "keyPath": "hooks.state", "mergeStrategy": "upsert", "value": state });
+    server.request("config/batchWrite", json!({ "edits": [edit], "reloadUserConfig": true })).await?;
+    Ok(true)
+}
+
+async fn open_thread(
+    stage: &Stage<'_>,
+    server: &mut AppServer,
+    how: Thread,
+    current: &str,
+) -> Result<String, Breakdown> {
+    let (method, mut params) = match how {
+        Thread::New => ("thread/start", json!({})),
+        Thread::Clear => ("thread/start", json!({ "sessionStartSource": "clear" })),
+        Thread::Resume => ("thread/resume", json!({ "threadId": current })),
+        Thread::Fork => ("thread/fork", json!({ "threadId": current })),
+    };
+    params["cwd"] = json!(stage.sources.cwd);
+    params["approvalPolicy"] = json!(stage.scenario.approval_policy);
+    params["sandbox"] = json!(stage.scenario.sandbox);
+    let opened = server.request(method, params).await?;
+    opened["thread"]["id"]
+        .as_str()
+        .map(Into::into)
+        .ok_or_else(|| Breakdown::new(format!("Codex answered `{method}` without a thread id")))
+}

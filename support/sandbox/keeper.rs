@@ -1,0 +1,86 @@
+//! A run's side of its keeper process.
+
+use std::{
+    io,
+    net::{Shutdown, TcpListener},
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::{net::UnixStream, process::ExitStatusExt},
+    },
+    path::Path,
+    process::{Child, Command, ExitStatus, Stdio},
+};
+
+use tokio::{io::AsyncReadExt, net::unix::pipe};
+
+use super::wire::{self, Ending, Launch, Order};
+use crate::{
+    error::{Context, Result, bail},
+    helper,
+};
+
+/// Dropping it ends every process of the run and, unless told to keep it, removes the folder.
+#[derive(Debug)]
+pub(super) struct Keeper {
+    socket: UnixStream,
+    process: Child,
+}
+
+impl Keeper {
+    pub fn start(folder: &Path, no_network: bool) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let (program, arguments) = helper::command_line("keeper")?;
+        let mut command = Command::new(program);
+        command.args(arguments).arg(folder).args(no_network.then_some("no-network"));
+        let process = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        Ok(Self { socket, process })
+    }
+
+    /// The port that a keeper without network has bound inside its namespace.
+    pub fn isolated_listener(&self) -> Result<TcpListener> {
+        match wire::receive::<Option<String>>(&self.socket).context("the keeper process died")? {
+            (None, mut files) if !files.is_empty() => Ok(files.remove(0).into()),
+            (cause, _) => bail!(
+                "--no-network cannot be enforced: {}. It needs Linux, and either root or unprivileged user namespaces.",
+                cause.unwrap_or_default()
+            ),
+        }
+    }
+
+    pub fn spawn(&self, launch: Launch, [stdin, stdout, stderr]: [BorrowedFd; 3]) -> io::Result<Process> {
+        let (ending, theirs) = io::pipe()?;
+        wire::send(&self.socket, &Order::Spawn(launch), &[stdin, stdout, stderr, theirs.as_fd()])?;
+        Ok(Process { pipe: pipe::Receiver::from_owned_fd(ending.into())?, ending: Vec::new() })
+    }
+
+    pub fn sweep(&self) -> io::Result<Vec<String>> {
+        wire::send(&self.socket, &Order::Sweep, &[])?;
+        Ok(wire::receive(&self.socket)?.0)
+    }
+
+    pub fn keep(&self) -> io::Result<()> {
+        wire::send(&self.socket, &Order::Keep, &[])
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.socket.shutdown(Shutdown::Both).ok();
+        self.process.wait().ok();
+    }
+}
+
+/// A process in the sandbox.
+pub(crate) struct Process {
+    pipe: pipe::Receiver,
+    ending: Vec<u8>,
+}
+
+impl Process {
+    /// How it ended, or why it never started.
+    pub async fn wait(&mut self) -> Result<ExitStatus, String> {
+        self.pipe.read_to_end(&mut self.ending).await.map_err(|cause| cause.to_string())?;
+        let ending: Ending = serde_json::from_slice(&self.ending).map_err(|_| "the keeper process died")?;
+        ending.map(ExitStatus::from_raw)
+    }
+}

@@ -1,0 +1,168 @@
+//! The keeper: the parent of everything that one run starts.
+//!
+//! It has a session of its own, so Ctrl-C and a test runner's signals pass it by. When its socket
+//! closes, however the run died, it ends its descendants and removes the sandbox. On Linux it adopts
+//! orphans, so a `setsid` daemon is still its descendant and a neighbouring run's never is.
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs::{self, File},
+    io,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+    },
+    path::Path,
+    process::Command,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use nix::{
+    sys::{
+        signal::{self, SigHandler, SigSet},
+        wait::{WaitPidFlag, WaitStatus, waitpid},
+    },
+    unistd::{self, Pid},
+};
+
+use super::{
+    network,
+    wire::{self, Ending, Launch, Order},
+};
+
+/// The processes that the run asked for, each with the pipe that awaits its ending.
+#[derive(Default)]
+struct Children(HashMap<Pid, File>);
+
+fn locked(children: &Mutex<Children>) -> MutexGuard<'_, Children> {
+    children.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The arguments are the sandbox's folder and, for a loopback-only network, one more.
+pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
+    let folder = Path::new(arguments.first().ok_or(io::ErrorKind::InvalidInput)?);
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    unistd::setsid()?;
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { signal::signal(signal::SIGPIPE, SigHandler::SigIgn) }?;
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true)?;
+    // A user namespace can be entered only while there is one thread.
+    if arguments.len() > 1 {
+        match network::isolate() {
+            Ok(listener) => wire::send(&socket, &None::<String>, &[listener.as_fd()]),
+            Err(cause) => wire::send(&socket, &Some(cause.to_string()), &[]),
+        }
+        .ok();
+    }
+
+    let children = Arc::new(Mutex::new(Children::default()));
+    let deaths = SigSet::from(signal::SIGCHLD);
+    deaths.thread_block()?;
+    let reaped = Arc::clone(&children);
+    std::thread::spawn(move || {
+        while deaths.wait().is_ok() {
+            locked(&reaped).reap();
+        }
+    });
+
+    let mut keep = false;
+    while let Ok((order, files)) = wire::receive(&socket) {
+        match order {
+            Order::Spawn(launch) => locked(&children).spawn(launch, files),
+            Order::Sweep => drop(wire::send(&socket, &locked(&children).sweep(), &[])),
+            Order::Keep => keep = true,
+        }
+    }
+    locked(&children).sweep();
+    if keep { Ok(()) } else { remove(folder) }
+}
+
+impl Children {
+    fn spawn(&mut self, launch: Launch, files: Vec<OwnedFd>) {
+        let Ok([stdin, stdout, stderr, ending]) = <[OwnedFd; 4]>::try_from(files) else { return };
+        let mut command = Command::new(&launch.program);
+        command.args(launch.arguments).env_clear().envs(launch.variables).current_dir(launch.cwd);
+        command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
+        // SAFETY: setting the signal mask is async-signal-safe.
+        unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
+        match command.spawn() {
+            Ok(child) => drop(self.0.insert(Pid::from_raw(child.id().cast_signed()), ending.into())),
+            Err(cause) => report(ending.into(), &Err(format!("cannot start {}: {cause}", launch.program.display()))),
+        }
+    }
+
+    /// Collects the dead. Says whether any child lives.
+    fn reap(&mut self) -> bool {
+        loop {
+            match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::StillAlive) => return true,
+                Ok(status) => self.bury(status),
+                Err(_) => return false,
+            }
+        }
+    }
+
+    fn bury(&mut self, status: WaitStatus) {
+        let (pid, raw) = match status {
+            WaitStatus::Exited(pid, code) => (pid, code << 8),
+            WaitStatus::Signaled(pid, signal, _) => (pid, signal as i32),
+            _ => return,
+        };
+        if let Some(pipe) = self.0.remove(&pid) {
+            report(pipe, &Ok(raw));
+        }
+    }
+
+    /// Ends every descendant, a generation at a time: a child's id cannot be reused until it is
+    /// reaped, so no stranger is ever signalled. Names those that nobody had asked for.
+    fn sweep(&mut self) -> Vec<String> {
+        let mut strays = Vec::new();
+        while self.reap() {
+            let mut living: HashMap<Pid, String> = adopted().collect();
+            strays.extend(living.iter().filter(|(pid, _)| !self.0.contains_key(pid)).map(|(_, name)| name.clone()));
+            for &pid in self.0.keys() {
+                living.entry(pid).or_default();
+                // Where orphans are not adopted, the process group is all that can be reached.
+                if !cfg!(target_os = "linux") {
+                    signal::killpg(pid, signal::SIGKILL).ok();
+                }
+            }
+            let killed: Vec<Pid> =
+                living.into_keys().filter(|&pid| signal::kill(pid, signal::SIGKILL).is_ok()).collect();
+            if killed.is_empty() {
+                break;
+            }
+            killed.into_iter().flat_map(|pid| waitpid(pid, None)).for_each(|status| self.bury(status));
+        }
+        strays
+    }
+}
+
+/// The children of this process, with their names, as /proc lists them.
+fn adopted() -> impl Iterator<Item = (Pid, String)> {
+    let me = std::process::id().to_string();
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+        (rest.split_whitespace().nth(1)? == me).then(|| (Pid::from_raw(pid), name.to_owned()))
+    })
+}
+
+fn report(pipe: File, ending: &Ending) {
+    // The run may have stopped listening.
+    serde_json::to_writer(io::BufWriter::new(pipe), ending).ok();
+}
+
+/// Removes a folder, even where a hook or a package manager made parts of it read-only.
+pub(super) fn remove(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder).or_else(|_| {
+        for entry in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+            fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700)).ok();
+        }
+        fs::remove_dir_all(folder)
+    })
+}

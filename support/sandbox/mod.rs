@@ -1,0 +1,167 @@
+//! The folders, environment and processes of one run.
+
+pub(crate) mod files;
+mod keeper;
+pub(crate) mod keeper_process;
+mod kept;
+mod network;
+mod wire;
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    fs::{self, File},
+    io::{self, Read, Seek, SeekFrom},
+    net::TcpListener,
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::PermissionsExt,
+    },
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tokio::net::TcpSocket;
+
+pub(crate) use self::keeper::Process;
+use self::{keeper::Keeper, wire::Launch};
+use crate::error::{Context, Result, bail};
+
+const PREFIX: &str = "hooktrace-";
+const OUTPUT_TAIL: u64 = 4_000;
+
+/// A private `CODEX_HOME`, `HOME`, `TMPDIR` and workspace, and the keeper of all that runs in them.
+#[derive(Debug)]
+pub(crate) struct Sandbox {
+    pub root: PathBuf,
+    pub codex_home: PathBuf,
+    pub workspace: PathBuf,
+    variables: BTreeMap<String, OsString>,
+    keeper: Keeper,
+    /// Bound and never listening: the proxy that refuses everything.
+    _dead_end: TcpSocket,
+}
+
+impl Sandbox {
+    /// Also gives the port on which the sandbox can reach the mock model.
+    pub fn new(no_network: bool) -> Result<(Self, TcpListener)> {
+        let temp = env::temp_dir();
+        let temp = temp.canonicalize().context(format_args!("cannot use the temporary folder {}", temp.display()))?;
+        // Codex would take that repository for the project, with its hooks and its AGENTS.md.
+        if let Some(repository) =
+            temp.ancestors().find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())
+        {
+            bail!(
+                "the temporary folder {} is inside the git repository {}; set TMPDIR to one outside",
+                temp.display(),
+                repository.display()
+            );
+        }
+        let action = format!("cannot make a sandbox in {}", temp.display());
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir_in(&temp)
+            .context(&action)?;
+        let keeper = Keeper::start(folder.path(), no_network).context("cannot start the keeper process")?;
+        let root = folder.keep();
+        // TMPDIR must not hold CODEX_HOME, or Codex does not put `apply_patch` on PATH.
+        let [codex_home, home, tmp, workspace] = ["codex-home", "home", "tmp", "workspace"].map(|name| root.join(name));
+        [&codex_home, &home, &tmp, &workspace].into_iter().try_for_each(fs::create_dir).context(&action)?;
+
+        let dead_end = TcpSocket::new_v4()
+            .and_then(|socket| socket.bind(([127, 0, 0, 1], 0).into()).map(|()| socket))
+            .context("cannot bind a loopback port")?;
+        let proxy = format!("http://{}", dead_end.local_addr().context("cannot bind a loopback port")?);
+        let mut variables = BTreeMap::from([
+            ("CODEX_HOME".to_owned(), codex_home.clone().into()),
+            ("HOME".to_owned(), home.into()),
+            ("TMPDIR".to_owned(), tmp.into()),
+            ("PATH".to_owned(), env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())),
+        ]);
+        for (name, value) in [
+            ("http_proxy", &*proxy),
+            ("https_proxy", &proxy),
+            ("all_proxy", &proxy),
+            ("no_proxy", "127.0.0.1,localhost"),
+        ] {
+            variables.extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.into())));
+        }
+        let listener = if no_network {
+            keeper.isolated_listener()?
+        } else {
+            TcpListener::bind("127.0.0.1:0").context("cannot bind a loopback port")?
+        };
+        Ok((Self { root, codex_home, workspace, variables, keeper, _dead_end: dead_end }, listener))
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.insert(name.to_owned(), value.into());
+    }
+
+    /// The sandbox's `PATH` with `folder` first.
+    pub fn path_with(&self, folder: &Path) -> (String, OsString) {
+        let mut path = folder.as_os_str().to_owned();
+        path.extend([":".as_ref(), self.variables["PATH"].as_os_str()]);
+        ("PATH".into(), path)
+    }
+
+    /// Starts a program in the workspace, with the sandbox's variables and `more`.
+    pub fn spawn(
+        &self,
+        program: &Path,
+        arguments: &[String],
+        more: &[(String, OsString)],
+        stdio: [BorrowedFd; 3],
+    ) -> io::Result<Process> {
+        let variables = self.variables.clone().into_iter().chain(more.iter().cloned()).collect();
+        self.keeper.spawn(
+            Launch { program: program.into(), arguments: arguments.into(), variables, cwd: self.workspace.clone() },
+            stdio,
+        )
+    }
+
+    /// Runs a program to its end. A failure gives how it ended and the last of what it printed.
+    pub async fn run(
+        &self,
+        program: &Path,
+        arguments: &[String],
+        more: &[(String, OsString)],
+        deadline: Duration,
+    ) -> Result<(), String> {
+        // A file, not a pipe: a daemon that the program leaves behind would hold a pipe open.
+        let started = tempfile::tempfile_in(&self.root).and_then(|log| {
+            let process =
+                self.spawn(program, arguments, more, [File::open("/dev/null")?.as_fd(), log.as_fd(), log.as_fd()])?;
+            Ok((process, log))
+        });
+        let (mut process, log) = started.map_err(|cause| cause.to_string())?;
+        let ending = match tokio::time::timeout(deadline, process.wait()).await {
+            Ok(Ok(status)) if status.success() => return Ok(()),
+            Ok(status) => status?.to_string(),
+            Err(_) => format!("still running after {deadline:?}"),
+        };
+        Err(format!("{ending}\n{}", tail(log).unwrap_or_default()).trim_end().to_owned())
+    }
+
+    /// Ends every process of the run, and names the strays among them.
+    pub fn sweep(&self) -> Vec<String> {
+        self.keeper.sweep().unwrap_or_default()
+    }
+
+    /// Leaves the folder in place when the sandbox is dropped.
+    pub fn keep(&self) {
+        self.keeper.keep().ok();
+        kept::mark_and_prune(&self.root);
+    }
+}
+
+/// The last whole lines of a log.
+fn tail(mut log: File) -> io::Result<String> {
+    let skipped = log.metadata()?.len().saturating_sub(OUTPUT_TAIL);
+    log.seek(SeekFrom::Start(skipped))?;
+    let mut bytes = Vec::new();
+    log.take(OUTPUT_TAIL).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).lines().skip((skipped > 0).into()).collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,218 @@
+//! The rules that span several keys of a scenario.
+
+use std::{
+    collections::HashSet,
+    path::{Component, Path},
+};
+
+use super::{Action, Call, Move, Plugin, Reply, Scenario, Source, Thread, Turn};
+use crate::{Error, Event, Fault, text};
+
+const MAX_TURNS: usize = 1_000;
+const MAX_HOOKS: usize = 1_000;
+
+/// A broken rule, and the keys that lead to it.
+pub(crate) struct Mistake {
+    pub keys: Vec<String>,
+    pub message: String,
+}
+
+type Checked = Result<(), Mistake>;
+
+fn require(holds: bool, keys: &[&str], message: impl FnOnce() -> String) -> Checked {
+    if holds {
+        return Ok(());
+    }
+    Err(Mistake { keys: keys.iter().map(|&key| key.to_owned()).collect(), message: message() })
+}
+
+fn stays_inside(path: &Path, keys: &[&str]) -> Checked {
+    let inside = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    require(inside, keys, || format!("`{}` must be a relative path without `..`", path.display()))
+}
+
+impl Scenario {
+    /// For a scenario that came from no file, and so has no line to name.
+    pub(crate) fn validated(&self) -> Result<(), Error> {
+        self.validate().map_err(|mistake| Error::new(mistake.message))
+    }
+
+    pub(super) fn validate(&self) -> Checked {
+        require(!self.turns.is_empty(), &[], || "a scenario needs a `[[turn]]`".into())?;
+        require(self.turns.len() <= MAX_TURNS, &["turn"], || format!("more than the limit of {MAX_TURNS} turns"))?;
+        require(self.hooks.len() <= MAX_HOOKS, &["hook"], || format!("more than the limit of {MAX_HOOKS} hooks"))?;
+        let ordered = self.since.as_ref().zip(self.until.as_ref()).is_none_or(|(since, until)| since <= until);
+        require(ordered, &["until"], || "`until` is before `since`, so no release would run this".into())?;
+        require(self.deadline != Some(0), &["deadline"], || "`deadline` is in seconds, and at least 1".into())?;
+        let allowable = |fault: &Fault| *fault <= Fault::StopLoop;
+        require(self.allow.iter().all(allowable), &["allow"], || "that fault cannot be allowed".into())?;
+        self.validate_paths()?;
+        self.validate_settings()?;
+        self.validate_hooks()?;
+        let mut previous = None;
+        for (index, turn) in self.turns.iter().enumerate() {
+            self.validate_turn(turn, previous).map_err(|mut mistake| {
+                mistake.keys.splice(..0, ["turn".to_owned(), index.to_string()]);
+                mistake
+            })?;
+            previous = Some(turn.action);
+        }
+        Ok(())
+    }
+
+    fn validate_paths(&self) -> Checked {
+        if let Some(file) = &self.hooks_file {
+            require(file.is_file(), &["hooks_file"], || format!("there is no file {}", file.display()))?;
+        }
+        let plugin = match &self.plugin {
+            Some(Plugin::Folder(folder)) => Some(folder),
+            Some(Plugin::Npm(plugin)) => stays_inside(&plugin.path, &["plugin"]).map(|()| None)?,
+            None => None,
+        };
+        let folders = [
+            ("plugin", plugin),
+            ("project", self.project.as_ref()),
+            ("home", self.home.as_ref()),
+            ("cwd", self.workspace.as_ref()),
+        ];
+        for (key, folder) in folders.into_iter().filter_map(|(key, folder)| Some((key, folder?))) {
+            require(folder.is_dir(), &[key], || format!("there is no folder {}", folder.display()))?;
+        }
+        self.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
+        // `cwd` may leave the workspace, for a worktree that `setup` adds beside it.
+        require(self.cwd.as_ref().is_none_or(|cwd| cwd.is_relative()), &["cwd"], || {
+            "`cwd` is relative to the workspace".into()
+        })
+    }
+
+    fn validate_settings(&self) -> Checked {
+        for package in self.npm_packages() {
+            let key = if self.plugin_packages.contains(package) { "plugin_packages" } else { "plugin" };
+            require(is_pinned_package(package), &[key], || {
+                format!("`{package}` must be an npm package with its exact version, as in `name@1.2.3`")
+            })?;
+        }
+        require(self.plugin.is_some() || self.plugin_packages.is_empty(), &["plugin_packages"], || {
+            "`plugin_packages` needs a `plugin`".into()
+        })?;
+        for (name, value) in self.variables() {
+            let usable = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+            require(usable, &["env", name], || format!("`{name}` cannot be an environment variable"))?;
+            let isolates = ["CODEX_HOME", "HOME", "TMPDIR"].contains(&name);
+            require(!isolates, &["env", name], || format!("the sandbox sets `{name}`; fill that folder in `setup`"))?;
+        }
+        require(self.flags.iter().all(|flag| flag.contains('=')), &["flags"], || {
+            "each flag is written `key=value`".into()
+        })?;
+        let plain =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        require(self.mcp_tools.iter().all(|tool| plain(&tool.server)), &["mcp_tool"], || {
+            "a server's name takes letters, digits, `_` and `-`".into()
+        })
+    }
+
+    fn validate_hooks(&self) -> Checked {
+        let mut names = HashSet::new();
+        for (index, hook) in self.hooks.iter().enumerate() {
+            let keys = ["hook", &index.to_string()];
+            let is_command = hook.kind.as_deref().is_none_or(|kind| kind == "command");
+            require(!is_command || hook.command.is_some(), &keys, || {
+                "a hook needs a `command`, or another `type`".into()
+            })?;
+            if let Some(name) = &hook.name {
+                require(names.insert(name), &keys, || format!("two hooks are named `{name}`"))?;
+            }
+            require(hook.source != Source::User || self.hooks_file.is_none(), &keys, || {
+                "`hooks_file` is the user-level hooks.json already; give this hook `source = \"user-toml\"`".into()
+            })?;
+            require(hook.source != Source::Plugin || self.plugin.is_none(), &keys, || {
+                "`source = \"plugin\"` cannot add to an existing `plugin`".into()
+            })?;
+        }
+        self.distrust.iter().try_for_each(|name| self.validate_hook_name(name, &["distrust"]))?;
+        self.disable.iter().try_for_each(|name| self.validate_hook_name(name, &["disable"]))
+    }
+
+    /// Hooks from files are known only once they are installed, and the verdict checks those names.
+    fn validate_hook_name(&self, name: &str, keys: &[&str]) -> Checked {
+        let from_files = self.hooks_file.is_some()
+            || self.plugin.is_some()
+            || self.project.is_some()
+            || self.home.is_some()
+            || self.setup.is_some()
+            || self.config.contains("hooks")
+            || self.flags.iter().any(|flag| flag.contains("hooks"))
+            || self.write.keys().any(|path| path.iter().any(|part| part == ".codex"))
+            || self.turns.iter().any(|turn| turn.before.is_some() || !turn.write.is_empty());
+        let names = || self.hooks.iter().filter_map(|hook| hook.name.as_deref());
+        let in_unnamed_hook = || self.hooks.iter().any(|hook| hook.name.is_none());
+        let known =
+            from_files || Event::named(name).is_some() || names().any(|known| known == name) || in_unnamed_hook();
+        require(known, keys, || {
+            let event = Event::nearest(name);
+            let candidates = names().map(|known| -> &str { known }).chain([event.as_str()]);
+            let nearest = text::nearest(name, candidates).unwrap_or_default();
+            format!("no hook or event is named `{name}`; did you mean `{nearest}`?")
+        })
+    }
+
+    fn validate_turn(&self, turn: &Turn, previous: Option<Move>) -> Checked {
+        let prompts = turn.action == Move::Prompt;
+        require(prompts == turn.prompt.is_some(), &[], || "a turn takes either a `prompt` or an `action`".into())?;
+        let asks_model = prompts || turn.action == Move::Compact;
+        require(asks_model || turn.model.is_none(), &["model"], || "this action asks the model nothing".into())?;
+        let needs_history = matches!(turn.thread, Some(Thread::Resume | Thread::Fork));
+        require(previous.is_some() || !needs_history, &["thread"], || {
+            "the first turn has no thread to resume or fork".into()
+        })?;
+        let continues = match previous {
+            Some(Move::Archive) => {
+                matches!(turn.thread, Some(Thread::New | Thread::Clear)) || turn.action == Move::Quit
+            }
+            Some(Move::Quit) => turn.thread.is_some(),
+            _ => true,
+        };
+        require(continues, &[], || "the turn before ended the thread, so this one needs `thread = \"new\"`".into())?;
+        turn.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
+        turn.expect.paths().try_for_each(|path| stays_inside(path, &["expect"]))?;
+        let expect = &turn.expect;
+        let texts = [&expect.model_sees, &expect.model_never_sees, &expect.parent_never_sees, &expect.warnings];
+        require(texts.into_iter().flatten().all(|text| !text.is_empty()), &["expect"], || {
+            "an empty text would match anything".into()
+        })?;
+        for (key, name) in expect.hook_names() {
+            self.validate_hook_name(name, &["expect", key, name])?;
+        }
+        turn.interrupt_hook.iter().try_for_each(|name| self.validate_hook_name(name, &["interrupt_hook"]))?;
+        validate_replies(turn.model.as_deref().unwrap_or_default())
+    }
+}
+
+fn validate_replies(replies: &[Reply]) -> Checked {
+    for (index, reply) in replies.iter().enumerate() {
+        require(!reply.repeat || index + 1 == replies.len(), &["model"], || "only the last reply can `repeat`".into())?;
+        if let Action::Calls(calls) = &reply.action {
+            for call in calls {
+                if let Call::Spawn { child, .. } = call {
+                    validate_replies(child)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A tag or a range would make the cache, and so the snapshot, depend on the day.
+fn is_pinned_package(spec: &str) -> bool {
+    let part = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    spec.rsplit_once('@').is_some_and(|(name, version)| {
+        let named = match name.strip_prefix('@').and_then(|scoped| scoped.split_once('/')) {
+            Some((scope, name)) => part(scope) && part(name),
+            None => part(name),
+        };
+        named && semver::Version::parse(version).is_ok()
+    })
+}

@@ -1,0 +1,104 @@
+//! Showing text that came from users, hooks or Codex.
+
+use serde_json::Value;
+
+/// Escapes whatever a terminal or an XML parser would act on. Line breaks and tabs stay.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let not_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
+        if (c.is_control() && c != '\n' && c != '\t') || reorders || not_xml {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Codex colours its log even when no terminal reads it.
+pub(crate) fn without_colours(text: &str) -> String {
+    let colour = regex::Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is valid");
+    colour.replace_all(text, "").into()
+}
+
+/// The first `limit` characters of `text`.
+pub(crate) fn start(text: &str, limit: usize) -> &str {
+    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The start of `text` as one printable line, with `…` where it was cut.
+pub(crate) fn one_line(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    let kept = start(text, limit);
+    let mark = if kept.len() < text.len() { "…" } else { "" };
+    printable(kept).replace('\n', "\\n") + mark
+}
+
+pub(crate) fn indent(text: &str, spaces: usize) -> String {
+    let lines = text.lines().map(|line| format!("{:spaces$}{line}", "").trim_end().to_owned());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// `1 hook`, `2 hooks`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The candidate that `typed` was most likely meant to be.
+pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = start(typed, 100).to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &start(candidate, 100).to_lowercase());
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// `value` with each string in it changed.
+pub(crate) fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => change(text).into(),
+        Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| (change(name), map_strings(field, change))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// One word for a POSIX shell.
+pub(crate) fn shell_word(word: &str) -> String {
+    let word = word.replace('\0', "");
+    shlex::try_quote(&word).map_or_else(|_| String::new(), Into::into)
+}
+
+/// Text that Markdown shows as it is, in a paragraph or a table.
+pub fn markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in one_line(text, usize::MAX).chars() {
+        if "\\`*_[]<>|&~#$@".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_become_text() {
+        assert_eq!(printable("\x1b[2Jé\r\u{9b}\u{202e}\n"), "\\u{1b}[2Jé\\r\\u{9b}\\u{202e}\n");
+    }
+
+    #[test]
+    fn a_line_is_cut_between_characters() {
+        assert_eq!(one_line(" é\néé ", 3), "é\\né…");
+    }
+
+    #[test]
+    fn markdown_markup_becomes_text() {
+        assert_eq!(markdown("<b>|`x`"), "\\<b\\>\\|\\`x\\`");
+    }
+}

@@ -1,0 +1,84 @@
+//! Whether what a hook said reached the model.
+
+use std::collections::HashMap;
+
+use crate::{Event, model::Role, run::record::Step, text};
+
+/// A long text counts as cut when this many of its first characters arrived, but not all of it.
+const TELLING_START: usize = 500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    Whole,
+    /// The model got it in place of the tool's output.
+    Replaced,
+    NextTurn,
+    Cut,
+    NotSent,
+}
+
+/// What a turn's requests held that earlier ones did not.
+pub(super) struct Sent<'a> {
+    messages: Vec<&'a str>,
+    next_turn: Vec<&'a str>,
+    outputs: HashMap<&'a str, &'a str>,
+}
+
+fn new_messages(step: &Step) -> Vec<&str> {
+    let inputs = step.exchanges.iter().flat_map(|exchange| exchange.new_inputs());
+    inputs.filter(|input| input.role == Role::Message).map(|input| &*input.text).collect()
+}
+
+/// Whole lines only, for a short text is a part of many things.
+fn holds_lines(message: &str, said: &str) -> bool {
+    message.match_indices(said).any(|(at, _)| {
+        let (before, after) = (&message[..at], &message[at + said.len()..]);
+        before.trim_end_matches(' ').chars().next_back().is_none_or(|c| "\n>".contains(c))
+            && after.trim_start_matches([' ', '\r']).chars().next().is_none_or(|c| "\n<".contains(c))
+    })
+}
+
+impl<'a> Sent<'a> {
+    pub fn of(step: &'a Step, next: Option<&'a Step>) -> Self {
+        let mut outputs = HashMap::new();
+        for input in step.exchanges.iter().flat_map(|exchange| exchange.new_inputs()) {
+            if let Role::ToolOutput(call) = &input.role {
+                outputs.entry(&**call).or_insert(&*input.text);
+            }
+        }
+        Self { messages: new_messages(step), next_turn: next.map(new_messages).unwrap_or_default(), outputs }
+    }
+
+    pub fn output_of(&self, call: &str) -> Option<&'a str> {
+        self.outputs.get(call).copied()
+    }
+
+    pub fn delivery(&self, event: Option<Event>, kind: &str, said: &str, call: Option<&str>) -> Option<Delivery> {
+        let (said, after_tool) = (said.trim(), event == Some(Event::PostToolUse));
+        if said.is_empty() || !(kind == "context" || kind == "feedback" || (kind == "stop" && after_tool)) {
+            return None;
+        }
+        let start = Some(text::start(said, TELLING_START)).filter(|start| start.len() < said.len());
+        let is_cut_in = |sent: &&str| start.is_some_and(|start| sent.contains(start));
+        if let Some(call) = call.filter(|_| kind != "context") {
+            return Some(match self.output_of(call) {
+                Some(output) if after_tool && output.trim_start().starts_with(said) => Delivery::Replaced,
+                // Newer releases drop a reason's last full stop.
+                Some(output) if output.contains(said.strip_suffix('.').unwrap_or(said)) => Delivery::Whole,
+                Some(output) if is_cut_in(&output) => Delivery::Cut,
+                _ => Delivery::NotSent,
+            });
+        }
+        let continues = matches!(event, Some(Event::Stop | Event::SubagentStop));
+        let is_whole_in = |sent: &&str| if continues { sent.contains(said) } else { holds_lines(sent, said) };
+        Some(if self.messages.iter().any(is_whole_in) {
+            Delivery::Whole
+        } else if self.messages.iter().chain(&self.next_turn).any(|sent| is_cut_in(sent) && !sent.contains(said)) {
+            Delivery::Cut
+        } else if kind == "context" && self.next_turn.iter().any(is_whole_in) {
+            Delivery::NextTurn
+        } else {
+            Delivery::NotSent
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Joining what the observer saw with the runs that Codex reported.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::HookRun;
+use crate::{
+    Event, Status,
+    event::spelling_free,
+    inventory::{Handler, Inventory, State},
+    observer::Observation,
+};
+
+/// The observations that no reported run has claimed yet, by event and command.
+pub(super) struct Unclaimed<'a>(HashMap<(String, String), VecDeque<&'a Observation>>);
+
+fn key(handler: &Handler) -> (String, String) {
+    (spelling_free(&handler.event), handler.expanded_command.clone())
+}
+
+impl<'a> Unclaimed<'a> {
+    pub fn of(observations: &'a [Observation]) -> Self {
+        let mut unclaimed: HashMap<_, VecDeque<_>> = HashMap::new();
+        for seen in observations {
+            unclaimed.entry((spelling_free(&seen.event), seen.command.clone())).or_default().push_back(seen);
+        }
+        Self(unclaimed)
+    }
+
+    pub fn claim(&mut self, handler: &Handler, thread: &str, call: Option<&str>) -> Option<Observation> {
+        let candidates = self.0.get_mut(&key(handler))?;
+        let fits = |seen: &&Observation| {
+            let its_thread = seen.payload["agent_id"].as_str().or(seen.payload["session_id"].as_str());
+            let its_call = seen.payload["tool_use_id"].as_str();
+            its_thread.is_none_or(|its| its == thread) && its_call.zip(call).is_none_or(|(its, call)| its == call)
+        };
+        let index = candidates.iter().position(fits).unwrap_or_default();
+        candidates.remove(index).cloned()
+    }
+
+    /// The runs that Codex never reports: async hooks, and hooks at shutdown. They have no order but the listed one.
+    pub fn unreported(&mut self, inventory: &Inventory) -> Vec<HookRun> {
+        let can_go_unreported = |handler: &Handler| {
+            let at_shutdown = matches!(handler.known_event(), Some(Event::SessionEnd | Event::Interrupt));
+            handler.state == State::Active && (handler.is_async || at_shutdown)
+        };
+        let handlers: Vec<_> = inventory.handlers.iter().filter(|handler| can_go_unreported(handler)).collect();
+        let mut sharing: HashMap<_, usize> = HashMap::new();
+        handlers.iter().for_each(|handler| *sharing.entry(key(handler)).or_default() += 1);
+        let mut runs = Vec::new();
+        for handler in handlers {
+            let (Some(seen), Some(sharers)) = (self.0.get_mut(&key(handler)), sharing.get_mut(&key(handler))) else {
+                continue;
+            };
+            // Handlers with one and the same command cannot be told apart, so each gets its share.
+            let mut its: Vec<_> = seen.drain(..seen.len().div_ceil(*sharers)).collect();
+            *sharers -= 1;
+            its.sort_by_key(|seen| (seen.payload["tool_use_id"].to_string(), seen.ending()));
+            runs.extend(its.into_iter().map(|seen| {
+                HookRun {
+                    handler: handler.clone(),
+                    event: handler.event_in_camel_case(),
+                    status: if seen.exit.is_some_and(|exit| exit.success()) {
+                        Status::Completed
+                    } else {
+                        Status::Failed
+                    }
+                    .to_string(),
+                    entries: Vec::new(),
+                    millis: seen.millis,
+                    seen: Some(seen.clone()),
+                    reported: false,
+                }
+            }));
+        }
+        runs
+    }
+}

@@ -1,0 +1,128 @@
+//! Reading a hook's output as Codex does, to name what Codex refused in it. Codex only says "invalid".
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use crate::{Event, codex::output_rules, observer::Observation, text, trace::HookRun};
+
+static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i-u)(decision|behavior)"?\s*:\s*"?(deny|block)\b|"continue"\s*:\s*false"#)
+        .expect("the pattern is valid")
+});
+
+fn exit_code(seen: &Observation) -> Option<i32> {
+    seen.exit?.code()
+}
+
+pub(super) fn means_to_refuse(seen: &Observation) -> bool {
+    exit_code(seen) == Some(2) || (!seen.stdout.is_empty() && REFUSAL.is_match(&seen.stdout))
+}
+
+pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
+    let event = Event::named(&run.event)?;
+    let said = |part: &str| run.entries.iter().any(|entry| entry.kind == "error" && entry.text.contains(part));
+    Some(match exit_code(seen) {
+        _ if said("stdin") => "it exited before it had read stdin; on this release that voids its answer".into(),
+        _ if run.handler.is_async && means_to_refuse(seen) => "an async hook can refuse nothing".into(),
+        Some(_) if !seen.output_closed => {
+            "a background process kept its output open; redirect that process's output".into()
+        }
+        Some(0) => return stdout_problem(event, seen.stdout.trim()),
+        Some(2) if seen.stderr.trim().is_empty() => "exit 2 blocks only with a reason on stderr".into(),
+        Some(2) => format!("exit 2 does not block {event}"),
+        Some(126) => "the shell could not execute the command; check its mode and its `#!` line".into(),
+        Some(127) if seen.stderr.contains('\r') => {
+            "a line of the script ends in CRLF; save it with LF line ends".into()
+        }
+        Some(127) => "the shell did not find the command; a relative path starts at the thread's folder".into(),
+        Some(code) if means_to_refuse(seen) => {
+            format!("Codex reads stdout only after exit 0, and this was exit {code}")
+        }
+        _ => return None,
+    })
+}
+
+fn stdout_problem(event: Event, stdout: &str) -> Option<String> {
+    let cause = match serde_json::from_str(stdout) {
+        Ok(Value::Object(output)) => return object_problem(event, &output),
+        Ok(_) => return Some("stdout must be one JSON object".into()),
+        Err(cause) => cause,
+    };
+    let holds_object = stdout.match_indices('{').take(100).any(|(at, _)| {
+        matches!(serde_json::Deserializer::from_str(&stdout[at..]).into_iter().next(), Some(Ok(Value::Object(_))))
+    });
+    Some(match stdout.chars().next()? {
+        '\u{feff}' => "stdout starts with a byte-order mark, so Codex does not read it as JSON".into(),
+        '{' => format!("stdout is not one valid JSON object: {cause}"),
+        _ if holds_object => "stdout holds other text before the JSON, so Codex reads none of it; log to stderr".into(),
+        '[' => "stdout starts with `[`, so Codex takes it for JSON, which it is not".into(),
+        _ => format!("{event} takes one JSON object or nothing on stdout, and no plain text"),
+    })
+}
+
+fn object_problem(event: Event, output: &Map<String, Value>) -> Option<String> {
+    let (top, specific) = (output_rules::top_level_keys(event), output_rules::specific_keys(event));
+    let inner = output.get("hookSpecificOutput").and_then(Value::as_object);
+    let unknown =
+        |object: &Map<String, Value>, known: &[&str]| object.keys().find(|key| !known.contains(&key.as_str())).cloned();
+    let refused = |path: &str, key: &str, known: &[&str]| {
+        format!(
+            "Codex refuses the field `{path}{}`; {event} takes {} there",
+            text::one_line(key, 100),
+            known.join(", ")
+        )
+    };
+    if let Some(key) = unknown(output, &top) {
+        let misplaced = specific.contains(&&*key);
+        return Some(if misplaced {
+            format!("Codex refuses `{key}` at the top level; it belongs inside `hookSpecificOutput`")
+        } else {
+            refused("", &key, &top)
+        });
+    }
+    if let Some(key) = inner.and_then(|inner| unknown(inner, specific)) {
+        return Some(refused("hookSpecificOutput.", &key, specific));
+    }
+    if inner.is_some_and(|inner| !inner.contains_key("hookEventName")) {
+        return Some("`hookSpecificOutput` lacks the field `hookEventName`".into());
+    }
+    let mut fields =
+        output.iter().map(|field| (field, true)).chain(inner.into_iter().flatten().map(|field| (field, false)));
+    fields.find_map(|((key, value), top_level)| {
+        let wanted = output_rules::wanted_instead(key, value, top_level)?;
+        Some(format!("Codex refuses the value of `{key}`; it takes {wanted}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(Event::PreToolUse, "checking\n{\"decision\":\"block\"}", "other text before the JSON")]
+    #[case(Event::PreToolUse, r#"{"decision":"deny"}"#, "the value of `decision`")]
+    #[case(Event::PreToolUse, r#"{"why":1}"#, "the field `why`")]
+    #[case(
+        Event::PreToolUse,
+        r#"{"hookSpecificOutput":{"hookEventName":"x","reason":""}}"#,
+        "`hookSpecificOutput.reason`"
+    )]
+    #[case(Event::PreToolUse, r#"{"hookSpecificOutput":{}}"#, "lacks the field `hookEventName`")]
+    #[case(Event::SessionStart, r#"{"additionalContext":"x"}"#, "belongs inside `hookSpecificOutput`")]
+    #[case(Event::SessionStart, "[tag] hello", "starts with `[`")]
+    #[case(Event::Stop, r#"{"continue":"no"}"#, "true or false")]
+    #[case(Event::Stop, "done", "no plain text")]
+    fn the_refused_part_is_named(#[case] event: Event, #[case] stdout: &str, #[case] named: &str) {
+        let problem = stdout_problem(event, stdout).unwrap();
+        assert!(problem.contains(named), "{problem}");
+    }
+
+    #[test]
+    fn valid_output_is_not_blamed() {
+        assert_eq!(stdout_problem(Event::Stop, r#"{"decision":"block","reason":"more"}"#), None);
+    }
+}
