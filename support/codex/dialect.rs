@@ -215,7 +215,7 @@ pub(crate) fn hook_error(message: &str) -> Option<String> {
 
 /// Whether a feedback entry is Codex's own text about a hook with `onFailure`, and not the hook's.
 pub(crate) fn is_failure_notice(feedback: &str) -> bool {
-    feedback.contains("hook exited with code ") || feedback.contains("hook timed out after ")
+    feedback.contains("configured to block continuation on failure")
 }
 
 /// Whether a tool's output is Codex saying that a hook kept the call from running.
@@ -236,6 +236,12 @@ pub(crate) fn is_unsupported_call(output: &str) -> bool {
 /// Whether a shell command's output says that it outlasted Codex's wait, so that PostToolUse is not due.
 pub(crate) fn is_still_running(output: &str) -> bool {
     output.lines().take(4).any(|line| line.starts_with("Process running with session ID"))
+}
+
+/// Whether a message tells a parent that its subagent has finished. Codex sends it with the next
+/// request, and makes one more for it if it comes just after the last. Which of the two is a race.
+pub(crate) fn is_subagent_notice(message: &str) -> bool {
+    message.starts_with("<subagent_notification>")
 }
 
 /// Whether a notice is about loading hooks or config. Others tell of the machine or the model.

@@ -18,7 +18,7 @@ use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 use self::input::Histories;
 pub(crate) use self::input::{Input, Role};
 use crate::{
-    codex::dialect::Dialect,
+    codex::dialect::{self, Dialect},
     scenario::{Action, Call, Reply},
 };
 
@@ -95,8 +95,10 @@ struct Script {
 }
 
 impl Script {
-    fn answer(&mut self, request: &Request) -> &Exchange {
-        let header = ["thread-id", "session_id"].iter().find_map(|name| request.headers.get(*name)?.to_str().ok());
+    /// None for a request that is no part of the script: see [`dialect::is_subagent_notice`].
+    fn answer(&mut self, request: &Request) -> Option<&Exchange> {
+        let header =
+            ["thread-id", "thread_id", "session_id"].iter().find_map(|name| request.headers.get(*name)?.to_str().ok());
         let thread = header.unwrap_or(&self.parent).to_owned();
         let (inputs, first_new) = self.histories.read(&thread, &request.body);
         if !self.queues.contains_key(&thread) && !self.spawned.is_empty() {
@@ -116,7 +118,10 @@ impl Script {
                 self.spawned.push((task.clone(), Queue::of(child.clone())));
             }
         }
-        self.exchanges.push_mut(Exchange { thread, inputs, first_new, served })
+        let exchange = Exchange { thread, inputs, first_new, served };
+        let news = exchange.new_inputs();
+        let only_notices = !news.is_empty() && news.iter().all(|input| dialect::is_subagent_notice(&input.text));
+        (exchange.served.is_some() || !only_notices).then(|| &*self.exchanges.push_mut(exchange))
     }
 }
 
@@ -144,7 +149,7 @@ impl Model {
         let shared = (Arc::clone(&script), Arc::clone(&stalled));
         let respond = move |request: &Request| -> ResponseTemplate {
             let mut script = locked(&shared.0);
-            let exchange = script.answer(request);
+            let Some(exchange) = script.answer(request) else { return sse::silence() };
             let Some(served) = &exchange.served else {
                 return sse::failure(400, "the scenario has no reply for this request");
             };

@@ -41,6 +41,18 @@ pub(super) fn response(served: &Served, setting: &Setting) -> ResponseTemplate {
         let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
         events.push(json!({ "type": "response.completed", "response": { "id": served.id, "usage": usage } }));
     }
+    stream(&events)
+}
+
+/// A complete response with nothing in it.
+pub(super) fn silence() -> ResponseTemplate {
+    stream(
+        &["response.created", "response.completed"]
+            .map(|kind| json!({ "type": kind, "response": { "id": "silence" } })),
+    )
+}
+
+fn stream(events: &[Value]) -> ResponseTemplate {
     let frames =
         events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()));
     ResponseTemplate::new(200).set_body_raw(frames.collect::<String>(), "text/event-stream")

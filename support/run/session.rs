@@ -11,9 +11,10 @@ use super::{
     turn,
 };
 use crate::{
+    Event,
     app_server::{AppServer, Breakdown, Deadline, StderrTail},
     error::{Context, Error},
-    inventory::Inventory,
+    inventory::{Handler, Inventory},
     scenario::{Move, Thread, Turn},
 };
 
@@ -46,7 +47,15 @@ impl<'a> Session<'a> {
         if self.inventory.handlers.iter().any(|handler| handler.source == "plugin") {
             record.last_inventory = Some(Arc::new(list_hooks(self.stage, &mut server).await?));
         }
-        server.close().await?;
+        let outlasts_turns = |handler: &Arc<Handler>| {
+            handler.is_async || handler.known_event().is_none_or(|event| event == Event::SessionEnd)
+        };
+        if self.stage.stock || record.handlers().any(outlasts_turns) {
+            server.close().await?;
+        } else {
+            // No hook can tell a clean exit from the sweep, and a clean exit takes a tenth of a run.
+            self.server = Some(server);
+        }
         Ok(turn::collect_observations(self.stage, deadline, &mut record.at_shutdown).await?)
     }
 

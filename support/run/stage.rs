@@ -38,6 +38,7 @@ pub(super) struct Stage<'a> {
     /// For `setup` and `before`, beyond the sandbox's own.
     pub script_variables: Vec<(String, OsString)>,
     pub limit: Duration,
+    pub stock: bool,
 }
 
 pub(super) fn steer_gate(sandbox: &Sandbox) -> PathBuf {
@@ -98,7 +99,18 @@ impl<'a> Stage<'a> {
         let plugins = manifest::installed(&sandbox.codex_home);
         record.placeholders.extend(plugins.iter().map(|(_, root)| (root.to_string_lossy().into(), "[plugin]".into())));
         record.notes.extend(system_config_note(SYSTEM_CONFIG.as_ref()));
-        Ok(Self { scenario, codex, sandbox, model, observer, sources, variables, script_variables, limit })
+        Ok(Self {
+            scenario,
+            codex,
+            sandbox,
+            model,
+            observer,
+            sources,
+            variables,
+            script_variables,
+            limit,
+            stock: options.stock,
+        })
     }
 }
 

@@ -17,6 +17,7 @@ use super::{
     stage::{self, Stage},
 };
 use crate::{
+    Event,
     app_server::{AppServer, Body, Breakdown, Deadline, Item, TurnEnd},
     error::{Context, Result},
     event::spelling_free,
@@ -91,11 +92,17 @@ impl User<'_> {
     /// Listens until our own turn has ended, and that of each subagent.
     async fn follow(mut self) -> Result<TurnEnd, Breakdown> {
         let (mut end, mut subagents, mut ended) = (None, HashSet::new(), HashSet::new());
+        // An interrupted turn ends without waiting for these hooks, and their end is reported after it.
+        let mut outlasting = HashSet::new();
         loop {
-            if let Some(end) = end.take_if(|_| subagents.is_subset(&ended)) {
+            if let Some(end) = end.take_if(|_| subagents.is_subset(&ended) && outlasting.is_empty()) {
                 return Ok(end);
             }
-            let awaited = if end.is_some() { "a subagent's `turn/completed`" } else { "`turn/completed`" };
+            let awaited = match end {
+                None => "`turn/completed`",
+                Some(_) if outlasting.is_empty() => "a subagent's `turn/completed`",
+                Some(_) => "the end of a PostModelRequest hook",
+            };
             let message = tokio::select! {
                 biased;
                 message = self.server.next(awaited) => message?,
@@ -115,7 +122,10 @@ impl User<'_> {
                 Body::TurnCompleted { .. } => drop(ended.insert(message.thread)),
                 Body::Item { item: Item::Subagents { threads, spawned: true }, .. } => subagents.extend(threads),
                 Body::Item { id, completed: false, item: Item::Command { .. } } if ours => self.on_command(&id).await?,
+                Body::HookCompleted(run) => drop(outlasting.remove(&run.id)),
                 Body::HookStarted(run) => {
+                    outlasting
+                        .extend((Event::named(&run.event) == Some(Event::PostModelRequest)).then(|| run.id.clone()));
                     let inventory = Arc::clone(&self.step.inventory);
                     let picked = self
                         .turn

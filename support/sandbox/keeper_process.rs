@@ -116,12 +116,13 @@ impl Children {
     }
 
     /// Ends every descendant, a generation at a time: a child's id cannot be reused until it is
-    /// reaped, so no stranger is ever signalled. Names those that nobody had asked for.
+    /// reaped, so no stranger is ever signalled. Names the orphans, which nobody was looking after.
     fn sweep(&mut self) -> Vec<String> {
-        let mut strays = Vec::new();
+        let mut orphans = None;
         while self.reap() {
             let mut living: HashMap<Pid, String> = adopted().collect();
-            strays.extend(living.iter().filter(|(pid, _)| !self.0.contains_key(pid)).map(|(_, name)| name.clone()));
+            let unasked = living.iter().filter(|(pid, _)| !self.0.contains_key(pid));
+            orphans.get_or_insert_with(|| unasked.map(|(_, name)| name.clone()).collect());
             for &pid in self.0.keys() {
                 living.entry(pid).or_default();
                 // Where orphans are not adopted, the process group is all that can be reached.
@@ -136,7 +137,7 @@ impl Children {
             }
             killed.into_iter().flat_map(|pid| waitpid(pid, None)).for_each(|status| self.bury(status));
         }
-        strays
+        orphans.unwrap_or_default()
     }
 }
 

@@ -1,1 +1,91 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+use rstest::rstest;
 
+use super::*;
+use crate::Event;
+
+const VALID: &str = r#"about = "Café"
+[[hook]]
+name = "guard"
+event = "PreToolUse"
+command = '''
+cat >/dev/null
+exit 2'''
+
+[[turn]]
+prompt = "Go."
+model = [{ shell = "true" }, { say = "Done." }]
+
+[turn.expect]
+hooks = { guard = "blocked" }
+"#;
+
+fn parse(source: &str) -> Result<Scenario, (usize, String)> {
+    Scenario::parse(source, "/nowhere".into())
+}
+
+#[rstest]
+#[case::top_level_key("about", "abuot", 1, "unknown key `abuot`; did you mean `about`?")]
+#[case::hook_key("command", "comand", 5, "unknown key `comand`; did you mean `command`?")]
+#[case::key_in_capitals("prompt", "Prompt", 10, "unknown key `Prompt`; did you mean `prompt`?")]
+#[case::reply_key("shell", "shel", 11, "unknown key `shel`; did you mean `shell`?")]
+#[case::event("PreToolUse", "PreTool", 4, "unknown event `PreTool`; did you mean `PreToolUse`?")]
+#[case::status("\"blocked", "\"block", 14, "unknown value `block`; did you mean `blocked`?")]
+#[case::hook_name("{ guard", "{ gaurd", 14, "no hook or event is named `gaurd`; did you mean `guard`?")]
+#[case::two_actions("say =", "shell = \"x\", say =", 11, "a reply takes exactly one of")]
+#[case::escaping_path("hooks = { guard = \"blocked\" }", "files = [\"../x\"]", 13, "`../x` must be a relative path")]
+#[case::missing_file("about =", "hooks_file =", 1, "there is no file /nowhere/Café")]
+fn a_mistake_gets_its_line_and_the_nearest_name(
+    #[case] right: &str,
+    #[case] wrong: &str,
+    #[case] line: usize,
+    #[case] message: &str,
+) {
+    let (found_line, found) = parse(&VALID.replacen(right, wrong, 1)).unwrap_err();
+    assert!(found.starts_with(message), "{found}");
+    assert_eq!(found_line, line);
+}
+
+#[rstest]
+fn an_event_is_taken_in_each_spelling(#[values("PreToolUse", "preToolUse", "pre_tool_use")] spelling: &str) {
+    assert_eq!(parse(&VALID.replace("PreToolUse", spelling)).unwrap().hooks[0].event, Event::PreToolUse);
+}
+
+#[rstest]
+#[case::turns("[[turn]]\nprompt = \"x\"\n".repeat(1_001), "limit of 1000 turns")]
+#[case::nesting(format!("x = {}", "[".repeat(100_000)), "recurs")]
+fn a_limit_is_named(#[case] source: String, #[case] limit: &str) {
+    let (_, message) = parse(&source).unwrap_err();
+    assert!(message.contains(limit), "{message}");
+}
+
+#[test]
+fn an_error_does_not_quote_a_variable() {
+    let (_, message) = parse("[env]\nAPI_KEY = 123456789").unwrap_err();
+    assert_eq!(message, "the value of a variable must be a string in quotes");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn damage_gives_a_scenario_or_a_line_within_the_file(at: prop::sample::Index, cut in 0..30_usize, noise in "(?s).{0,12}") {
+        let mut source: Vec<char> = VALID.chars().collect();
+        let at = at.index(source.len());
+        source.splice(at..(at + cut).min(source.len()), noise.chars());
+        let source = String::from_iter(source);
+        match parse(&source) {
+            Ok(scenario) => prop_assert!(!scenario.turns.is_empty()),
+            Err((line, message)) => prop_assert!((1..=source.lines().count() + 1).contains(&line) && !message.is_empty()),
+        }
+    }
+
+    #[test]
+    fn any_text_survives_however_the_file_is_saved(text in "(?s).{1,40}", crlf: bool, marked: bool) {
+        let source = VALID.replace("\"Go.\"", &toml::Value::from(text.clone()).to_string());
+        let saved = format!("{}{}", if marked { "\u{feff}" } else { "" }, source.replace('\n', if crlf { "\r\n" } else { "\n" }));
+        let scenario = parse(&saved).unwrap();
+        prop_assert_eq!(scenario.turns[0].prompt.as_ref(), Some(&text));
+        prop_assert_eq!(scenario.hooks[0].command.as_deref(), Some("cat >/dev/null\nexit 2"));
+    }
+}

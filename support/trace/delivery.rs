@@ -22,6 +22,8 @@ pub(super) struct Sent<'a> {
     messages: Vec<&'a str>,
     next_turn: Vec<&'a str>,
     outputs: HashMap<&'a str, &'a str>,
+    /// How often Stop hooks have given each reason so far.
+    reasons: HashMap<String, usize>,
 }
 
 fn new_messages(step: &Step) -> Vec<&str> {
@@ -46,14 +48,19 @@ impl<'a> Sent<'a> {
                 outputs.entry(&**call).or_insert(&*input.text);
             }
         }
-        Self { messages: new_messages(step), next_turn: next.map(new_messages).unwrap_or_default(), outputs }
+        Self {
+            messages: new_messages(step),
+            next_turn: next.map(new_messages).unwrap_or_default(),
+            outputs,
+            reasons: HashMap::new(),
+        }
     }
 
     pub fn output_of(&self, call: &str) -> Option<&'a str> {
         self.outputs.get(call).copied()
     }
 
-    pub fn delivery(&self, event: Option<Event>, kind: &str, said: &str, call: Option<&str>) -> Option<Delivery> {
+    pub fn delivery(&mut self, event: Option<Event>, kind: &str, said: &str, call: Option<&str>) -> Option<Delivery> {
         let (said, after_tool) = (said.trim(), event == Some(Event::PostToolUse));
         if said.is_empty() || !(kind == "context" || kind == "feedback" || (kind == "stop" && after_tool)) {
             return None;
@@ -69,9 +76,14 @@ impl<'a> Sent<'a> {
                 _ => Delivery::NotSent,
             });
         }
-        let continues = matches!(event, Some(Event::Stop | Event::SubagentStop));
-        let is_whole_in = |sent: &&str| if continues { sent.contains(said) } else { holds_lines(sent, said) };
-        Some(if self.messages.iter().any(is_whole_in) {
+        let is_whole_in = |sent: &&str| holds_lines(sent, said);
+        let arrived = if matches!(event, Some(Event::Stop | Event::SubagentStop)) {
+            let earlier = self.reasons.entry(said.into()).and_modify(|count| *count += 1).or_default();
+            self.messages.iter().flat_map(|sent| sent.matches(said)).nth(*earlier).is_some()
+        } else {
+            self.messages.iter().any(is_whole_in)
+        };
+        Some(if arrived {
             Delivery::Whole
         } else if self.messages.iter().chain(&self.next_turn).any(|sent| is_cut_in(sent) && !sent.contains(said)) {
             Delivery::Cut

@@ -185,7 +185,8 @@ impl Writer<'_> {
             Some(Delivery::NotSent) => ", not sent to the model",
         };
         let said = match dialect::hook_error(&entry.text) {
-            Some(ours) if entry.kind == "error" || dialect::is_failure_notice(&entry.text) => format!(": {ours}"),
+            Some(ours) if entry.kind == "error" => format!(": {ours}"),
+            _ if dialect::is_failure_notice(&entry.text) => ": that the hook failed".into(),
             _ if self.scenario.hook_text.0 => format!(": {}", self.short(&entry.text)),
             _ => String::new(),
         };

@@ -49,6 +49,7 @@ struct Lanes<'a> {
     /// How many replies have their place in the main lane.
     placed: usize,
     latest_call: Option<usize>,
+    inner_ids: HashMap<String, usize>,
     runs: Vec<&'a Run>,
     unended: HashMap<&'a str, VecDeque<usize>>,
     runs_of_handler: HashMap<(i64, &'a str), usize>,
@@ -109,6 +110,10 @@ impl<'a> Lanes<'a> {
                 self.place(earlier);
                 None
             }
+            Some(Event::Interrupt) => {
+                self.place(self.requests.len());
+                None
+            }
             // The releases that name no call run tool hooks for every shell command, and for nothing else.
             Some(Event::PreToolUse) if run.call().is_none() => {
                 let id = self.calls.iter().filter(|lane| lane.call.is_shell()).nth(earlier).map(|lane| lane.id.clone());
@@ -127,10 +132,27 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    /// Codex makes up ids for the calls within a call. An id of ours that is not here is an earlier turn's.
+    /// Codex makes up an id for the patch within a heredoc, and may tell of nothing else in that call.
+    fn call_around(&mut self, made_up_id: &str) -> Option<usize> {
+        if let Some(call) = self.inner_ids.get(made_up_id) {
+            return Some(*call);
+        }
+        let is_free = |call: &usize| {
+            matches!(self.calls[*call].call, Call::Patch { heredoc: true, .. })
+                && !self.inner_ids.values().any(|taken| taken == call)
+        };
+        let call = (self.latest_call.unwrap_or_default()..self.calls.len()).find(is_free).or(self.latest_call)?;
+        self.inner_ids.insert(made_up_id.into(), call);
+        Some(call)
+    }
+
+    /// An id of ours that is not here is an earlier turn's.
     fn enter_call(&mut self, id: Option<&str>) -> Option<usize> {
-        let Some(id) = id.filter(|id| id.starts_with(ID_PREFIX)) else { return self.latest_call };
-        let call = self.calls.iter().position(|lane| lane.id == id)?;
+        let call = match id {
+            None => self.latest_call,
+            Some(id) if id.starts_with(ID_PREFIX) => self.calls.iter().position(|lane| lane.id == id),
+            Some(id) => self.call_around(id),
+        }?;
         // The end of a command can be reported after the next one has begun.
         self.latest_call = self.latest_call.max(Some(call));
         self.place(self.calls[call].request + 1);

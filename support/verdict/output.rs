@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::{Event, codex::output_rules, observer::Observation, text, trace::HookRun};
+use crate::{Event, Status, codex::output_rules, observer::Observation, text, trace::HookRun};
 
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i-u)(decision|behavior)"?\s*:\s*"?(deny|block)\b|"continue"\s*:\s*false"#)
@@ -23,6 +23,11 @@ pub(super) fn means_to_refuse(seen: &Observation) -> bool {
 pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
     let event = Event::named(&run.event)?;
     let said = |part: &str| run.entries.iter().any(|entry| entry.kind == "error" && entry.text.contains(part));
+    let was_heard =
+        run.entries.iter().any(|entry| entry.kind == "feedback" || entry.kind == "stop") || run.ended(Status::Stopped);
+    if !run.ended(Status::Failed) && (was_heard || !means_to_refuse(seen)) {
+        return None;
+    }
     Some(match exit_code(seen) {
         _ if said("stdin") => "it exited before it had read stdin; on this release that voids its answer".into(),
         _ if run.handler.is_async && means_to_refuse(seen) => "an async hook can refuse nothing".into(),

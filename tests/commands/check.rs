@@ -1,0 +1,127 @@
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::desk::{Desk, NEW, OLD, Printed, hooks_json, in_checkout};
+
+/// Event, matcher, status and effects of each row.
+fn rows(release: &Value) -> String {
+    let row = |row: &Value| {
+        format!("{} {} {} {}", row["event"], row["matcher"], row["status"], row["effects"]).replace('"', "")
+    };
+    release["hooks"].as_array().unwrap().iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn it_triggers_every_event_and_matcher() {
+    let allow =
+        r#"echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}'"#;
+    let hooks = [
+        ("SessionStart", "resume", "echo back"),
+        ("SessionStart", "compact", "true"),
+        ("UserPromptSubmit", "", "true"),
+        ("PreModelRequest", "", "true"),
+        ("PostModelRequest", "", "true"),
+        ("PreToolUse", "mcp__git__.*", "echo no >&2; exit 2"),
+        ("PreToolUse", "^create_goal$", "true"),
+        ("PreToolUse", "WebFetch", "true"),
+        ("PermissionRequest", "Edit", allow),
+        ("PostToolUse", "Write", "echo no >&2; exit 2"),
+        ("PreCompact", "auto", "true"),
+        ("PostCompact", "manual", "true"),
+        ("SubagentStart", "reviewer", "true"),
+        ("SubagentStop", "reviewer", "true"),
+        ("Stop", "", r#"echo '{"systemMessage":"bye"}'"#),
+        ("Interrupt", "", "true"),
+        ("SessionEnd", "", "true"),
+    ];
+    let report = Desk::new()
+        .write("hooks.json", hooks_json(&hooks))
+        .hooktrace(&["check", "hooks.json", "--json"])
+        .assert()
+        .success()
+        .json();
+    insta::assert_snapshot!(rows(&report["releases"][0]), @"
+    SessionStart resume completed [added context]
+    SessionStart compact completed []
+    UserPromptSubmit  completed []
+    PreModelRequest  completed []
+    PostModelRequest  completed []
+    PreToolUse mcp__git__.* blocked [refused the call]
+    PreToolUse ^create_goal$ completed []
+    PreToolUse WebFetch not-triggered []
+    PermissionRequest Edit completed [allowed the call]
+    PostToolUse Write blocked [replaced the output]
+    PreCompact auto completed []
+    PostCompact manual completed []
+    SubagentStart reviewer completed []
+    SubagentStop reviewer completed []
+    Stop  completed [warned the user]
+    Interrupt  completed []
+    SessionEnd  completed []
+    ");
+}
+
+#[test]
+fn a_plugin_gets_a_row_for_each_hook() {
+    let plugin = in_checkout("docs/example-plugin");
+    let text = Desk::new().hooktrace(&["check", &plugin, "--shell", "git push --force"]).assert().success().text();
+    insta::assert_snapshot!(regex::Regex::new("[0-9]+ ms").unwrap().replace_all(&text, "N ms"), @"
+    HOOK   EVENT            DECLARED IN       LOADED  TRUSTED  RAN  STATUS     EFFECT            TIME
+    brief  SessionStart     hooks/hooks.json  yes     yes      1    completed  added context     N ms
+    guard  PreToolUse Bash  hooks/hooks.json  yes     yes      1    blocked    refused the call  N ms
+
+    Codex 0.177.3: 2 of 2 hooks ran, no fault
+    ");
+}
+
+#[test]
+fn releases_stand_side_by_side_and_lost_trust_fails() {
+    let desk = Desk::new();
+    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
+    desk.write("p/hooks/hooks.json", hooks_json(&[("Stop", "", r#"touch "$PLUGIN_ROOT/cache""#)]));
+    let checked = desk.hooktrace(&["check", "p", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
+    checked.says(&[
+        "completed, lost trust",
+        "Codex 0.139.0: 1 of 1 hook ran, no fault",
+        "lost its trust during the run",
+        "PLUGIN_DATA",
+    ]);
+    assert_eq!(desk.list("p"), [".codex-plugin", "hooks"]);
+}
+
+#[test]
+fn a_config_that_stops_one_release_leaves_the_other_to_run() {
+    let desk = Desk::new();
+    desk.write("project/.codex/hooks.json", stop_hook())
+        .write("project/.codex/config.toml", "approval_policy = 'untrusted'");
+    let checked = desk.hooktrace(&["check", "project", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
+    checked.says(&["Codex 0.139.0: 1 of 1 hook ran, no fault", "codex: Codex ", "untrusted"]);
+}
+
+fn stop_hook() -> String {
+    hooks_json(&[("Stop", "", "true")])
+}
+
+#[rstest]
+#[case::byte_order_mark(format!("\u{feff}{}", stop_hook()), &["not-loaded: Stop hook", "(hooks.json)", "byte-order mark"])]
+#[case::broken_json(stop_hook().replace("}]}]", "},]}]"), &["not-loaded: hooks.json", "not valid JSON", "Codex says: "])]
+#[case::misspelt_event(stop_hook().replace("Stop", "stop"), &["Codex ignores `stop` in silence; here the event is spelt `Stop`"])]
+#[case::crash(hooks_json(&[("Stop", "", "echo out; echo err >&2; exit 3")]), &["ended:   exit 3", "stdout:  out", "stderr:  err"])]
+#[case::refused_field(hooks_json(&[("Stop", "", r#"echo '{"message":"hi"}'"#)]), &["Codex refuses the field `message`"])]
+#[case::ignored_guard(
+    hooks_json(&[("PreToolUse", "Bash", r#"echo checking; echo '{"decision":"block","reason":"no"}'"#)]),
+    &["guard-ignored: ", "other text before the JSON"],
+)]
+#[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["no-hooks: ", "`bash` fits none", "`Bash`"])]
+fn a_failure_names_its_cause(#[case] content: String, #[case] cause: &[&str]) {
+    Desk::new().write("hooks.json", content).hooktrace(&["check", "hooks.json"]).assert().code(1).says(cause);
+}
+
+#[test]
+#[ignore = "needs Codex 0.114.0"]
+fn a_release_without_a_hook_list_gets_our_own_finding() {
+    let desk = Desk::new();
+    desk.write("hooks.json", hooks_json(&[("Stop", "", "true"), ("PreToolUse", "", "true")]));
+    let checked = desk.hooktrace(&["check", "hooks.json", "--codex", "0.114.0"]).assert().code(1);
+    checked.says(&["1 of 2 hooks ran", "this release has no PreToolUse event; it arrived in Codex 0.117"]);
+}

@@ -1,0 +1,164 @@
+//! What a run can reach, and what it leaves behind.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    net::TcpListener,
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use hooktrace::{Codex, Event, Hook, Scenario, Turn};
+use nix::{
+    sys::{
+        signal::{Signal, killpg},
+        stat::Mode,
+    },
+    unistd::{Pid, mkfifo},
+};
+use predicates::str::contains;
+use rstest::rstest;
+
+use crate::desk::{Desk, NEW, OLD, Printed, binary, hooks_json};
+
+/// Leaves its own session, and tells its id and that of the hook.
+const DAEMON: &str = r#"cat >/dev/null; setsid sleep 600 >/dev/null 2>&1 & echo $! $$ >"$IDS""#;
+
+fn scenario(desk: &Desk, command: &str) -> String {
+    format!(
+        "env.IDS = {:?}\nhook = [{{ event = 'Stop', command = {command:?} }}]\nturn = [{{ prompt = 'Hi.' }}]",
+        desk.path("ids")
+    )
+}
+
+#[track_caller]
+fn assert_ended(ids: &str) {
+    assert_eq!(ids.split_whitespace().filter(|id| !Path::new("/proc").join(id).exists()).count(), 2, "{ids}");
+}
+
+#[test]
+fn the_users_own_home_is_neither_read_nor_written() {
+    let desk = Desk::new();
+    let cache = desk.hooktrace(&["cache", "--json"]).assert().success().json()["folder"].take();
+    Codex::release(NEW).unwrap();
+    // Opening a pipe to read it would hang until the deadline.
+    desk.write("home/.codex/hooks.json", hooks_json(&[("Stop", "", "exit 1")]));
+    ["home/.codex/config.toml", "home/.codex/auth.json", "home/.bashrc"]
+        .iter()
+        .for_each(|name| mkfifo(&desk.path(name), Mode::S_IRWXU).unwrap());
+    desk.write("hooks.json", hooks_json(&[("SessionStart", "", "echo \"key: ${OPENAI_API_KEY-none}\"")]));
+
+    let mut command = desk.hooktrace(&["drive", "--hooks", "hooks.json", "--shell", "true"]);
+    command.env("HOME", desk.path("home")).env("CODEX_HOME", desk.path("home/.codex")).env("OPENAI_API_KEY", "made-up");
+    command.env("HOOKTRACE_CACHE", cache.as_str().unwrap()).assert().success().says(&["context: key: none"]);
+
+    assert_eq!(desk.list("home"), [".bashrc", ".codex"]);
+    assert_eq!(desk.list("home/.codex"), ["auth.json", "config.toml", "hooks.json"]);
+}
+
+#[rstest]
+#[case::success("true", 0, 0)]
+#[case::failure("exit 1", 1, 1)]
+fn a_daemon_is_ended_and_noted(#[case] ending: &str, #[case] code: i32, #[case] kept: usize) {
+    let desk = Desk::new();
+    desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; {ending}")));
+    desk.hooktrace(&["run", "--no-snapshots"]).assert().code(code).says(&["note: ended what the run left running: "]);
+    assert_ended(&desk.read("ids"));
+    assert_eq!(desk.list(".tmp").len(), kept);
+}
+
+#[test]
+fn nothing_outlives_a_deadline() {
+    let desk = Desk::new();
+    desk.write("a.toml", format!("deadline = 5\n{}", scenario(&desk, &format!("{DAEMON}; sleep 600"))));
+    desk.hooktrace(&["run", "--codex", OLD]).assert().code(1).says(&["started, never ended"]);
+    assert_ended(&desk.read("ids"));
+}
+
+#[rstest]
+fn nothing_outlives_a_signal(#[values(Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL)] signal: Signal) {
+    let desk = Desk::new();
+    desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; sleep 600")));
+    mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
+    // Descriptor 9 is inherited by the keeper, so it closes when the last of the run has gone.
+    let mut command = desk.process("bash");
+    command.args(["-c", r#"exec "$0" run 9>&1"#]).arg(binary()).process_group(0).stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let ids = BufReader::new(File::open(desk.path("ids")).unwrap()).lines().next().unwrap().unwrap();
+
+    killpg(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+
+    child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+    assert!(!child.wait().unwrap().success());
+    assert_ended(&ids);
+    assert_eq!(desk.list(".tmp"), [""; 0]);
+}
+
+#[tokio::test]
+async fn nothing_outlives_a_panic_in_mid_run() {
+    let desk = Desk::new();
+    mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
+    let hook = Hook::new("daemon", Event::Stop, format!("{DAEMON}; sleep 600"));
+    let scenario =
+        Scenario::new("A daemon.").env("IDS", desk.path("ids").to_str().unwrap()).hook(hook).turn(Turn::new("Hi."));
+    let (codex, (tell, told)) = (Codex::release(NEW).unwrap(), std::sync::mpsc::channel());
+    let panics = async move {
+        tokio::select! {
+            outcome = scenario.run(&codex) => unreachable!("{outcome:?}"),
+            ids = tokio::task::spawn_blocking(move || desk.read("ids")) => {
+                tell.send(ids.unwrap()).unwrap();
+                panic!("an assertion of the caller's");
+            }
+        }
+    };
+    let tasks = tokio::task::LocalSet::new();
+    assert!(tasks.run_until(tasks.spawn_local(panics)).await.unwrap_err().is_panic());
+    assert_ended(&told.recv().unwrap());
+}
+
+#[test]
+fn a_run_that_ends_spares_the_daemon_of_its_neighbour() {
+    let desk = Desk::new();
+    mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
+    // The first run's daemon holds the pipe, so the second's `cat` ends only when the first has been swept.
+    desk.write("first.toml", scenario(&desk, r#"cat >/dev/null; exec 3>"$IDS"; setsid sleep 600 >/dev/null 2>&1 &"#));
+    desk.write(
+        "second.toml",
+        scenario(
+            &desk,
+            r#"cat >/dev/null; daemon=$(setsid sleep 600 >/dev/null 2>&1 & echo $!); cat "$IDS"; kill -0 $daemon"#,
+        ),
+    );
+    desk.hooktrace(&["run", "--no-snapshots", "--jobs", "2"]).assert().success().says(&["2 passed"]);
+}
+
+#[test]
+fn no_network_is_enforced_or_refused() {
+    let (desk, outside) = (Desk::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let probe = format!(
+        "(: </dev/tcp/127.0.0.1/{}) 2>/dev/null && echo reached || echo 'cut off'",
+        outside.local_addr().unwrap().port()
+    );
+    desk.write("hooks.json", hooks_json(&[("SessionStart", "", &probe)]));
+    desk.hooktrace(&["drive", "--hooks", "hooks.json"]).assert().success().says(&["context: reached"]);
+
+    let isolated = desk.hooktrace(&["drive", "--hooks", "hooks.json", "--no-network"]).assert();
+    let can_unshare =
+        |flags| Command::new("unshare").args([flags, "true"]).output().is_ok_and(|output| output.status.success());
+    if can_unshare("-n") || can_unshare("-rn") {
+        isolated.success().says(&["context: cut off"]);
+    } else {
+        isolated.code(2).stderr(contains("--no-network cannot be enforced"));
+    }
+}
+
+#[test]
+fn a_temporary_folder_inside_a_repository_is_refused() {
+    Desk::new()
+        .write(".git/HEAD", "")
+        .hooktrace(&["drive"])
+        .assert()
+        .code(2)
+        .stderr(contains("is inside the git repository"));
+}

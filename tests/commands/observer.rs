@@ -1,0 +1,47 @@
+//! Watching a hook must change neither what it sees nor what comes of it.
+
+use rstest::rstest;
+
+use crate::desk::{Desk, NEW, OLD, Printed, in_checkout};
+
+#[rstest]
+#[case::time_out("process/timeout_fails_open", NEW)]
+#[case::time_out_by_a_child("process/background_child_holds_the_hook", OLD)]
+#[case::signal("process/signal_fails_open", NEW)]
+#[case::unread_stdin_that_fails("reported/05_unread_stdin_loses_the_block", OLD)]
+#[case::unread_stdin_that_does_not("reported/05_unread_stdin_keeps_the_block", NEW)]
+fn unobserved_hooks_give_the_snapshots_of_observed_ones(#[case] scenario: &str, #[case] release: &str) {
+    let file = in_checkout(&format!("tests/scenarios/{scenario}.toml"));
+    Desk::new().hooktrace(&["run", &file, "--no-observe", "--codex", release]).assert().success().says(&["1 passed"]);
+}
+
+#[test]
+fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
+    let desk = Desk::new();
+    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; env | sort; } >"$SEEN""#;
+    desk.write(
+        "a.toml",
+        format!(
+            "env.SEEN = {:?}\nhook = [{{ event = 'Stop', command = {look:?} }}]\nturn = [{{ prompt = 'Hi.' }}]",
+            desk.path("seen")
+        ),
+    );
+    let varying = regex::Regex::new(r"hooktrace-\w{6}|codex-arg0\w{6}|127.0.0.1:\d+").unwrap();
+    let [tuned, stock] = [&[][..], &["--stock", "--no-observe"]].map(|arguments| {
+        desk.hooktrace(&["run", "--no-snapshots"]).args(arguments).assert().success();
+        varying.replace_all(&desk.read("seen"), "…").into_owned()
+    });
+    assert!(tuned.starts_with("1\n"), "the transcript must be a real file: {tuned}");
+    assert_eq!(tuned, stock);
+}
+
+#[test]
+fn where_hooks_cannot_be_observed_it_says_so() {
+    let desk = Desk::new();
+    let scenario = "env = { BASH_ENV = '/dev/null', ZDOTDIR = '/' }\nhook = [{ event = 'Stop', command = 'cat >/dev/null; exit 1' }]\nturn = [{ prompt = 'Hi.' }]";
+    desk.write("a.toml", scenario)
+        .hooktrace(&["run"])
+        .assert()
+        .code(1)
+        .says(&["output:  not observed, because the scenario sets"]);
+}

@@ -1,0 +1,86 @@
+//! The real omo plugin, and the states of it on which its own driver script gives the wrong verdict.
+
+use std::fs;
+
+use assert_cmd::{Command, assert::Assert};
+
+use crate::desk::{Desk, OLD, Printed, in_checkout};
+
+const ULTRAWORK: &str = "ultrawork_turn";
+/// It runs on 4.19.4, and expects the ultrawork directive too.
+const GOAL: &str = "goal_budget_is_refused";
+
+fn scenario(name: &str) -> toml::Table {
+    fs::read_to_string(in_checkout(&format!("tests/scenarios/omo/{name}.toml"))).unwrap().parse().unwrap()
+}
+
+fn setup(name: &str, more: &str) -> String {
+    format!("{}\n{more}", scenario(name)["setup"].as_str().unwrap())
+}
+
+/// The command with the plugin's folder as its next argument, in the quiet setup of the scenario `name`.
+fn on_plugin(desk: &Desk, arguments: &[&str], name: &str, more_setup: &str) -> Command {
+    let file = in_checkout(&format!("tests/scenarios/omo/{name}.toml"));
+    let fetched = desk.hooktrace(&["fetch", &file, "--json"]).assert().success().json();
+    let mut command = desk.hooktrace(arguments);
+    command.arg(format!("{}/packages/omo-codex/plugin", fetched["packages"][0]["path"].as_str().unwrap()));
+    for (variable, value) in scenario(name)["env"].as_table().unwrap() {
+        command.args(["--env", &format!("{variable}={}", value.as_str().unwrap())]);
+    }
+    command.args(["--setup", &setup(name, more_setup), "--codex", OLD]);
+    command
+}
+
+fn run_altered(key: &str, value: impl Into<toml::Value>) -> Assert {
+    let mut altered = scenario(GOAL);
+    altered.insert(key.into(), value.into());
+    Desk::new().write("a.toml", altered.to_string()).hooktrace(&["run", "--no-snapshots", "--codex", OLD]).assert()
+}
+
+#[test]
+fn drive_runs_the_ultrawork_turn() {
+    let desk = Desk::new();
+    let mut command = on_plugin(&desk, &["drive", "--json", "--plugin"], ULTRAWORK, "");
+    let summary = command
+        .args(["--prompt", "ulw: say hello", "--expect", "sessionStart,userPromptSubmit,stop"])
+        .assert()
+        .success()
+        .json();
+    let hooks = summary["hooks"].as_array().unwrap();
+    assert_eq!(hooks.iter().filter(|hook| hook["status"] == "completed" && hook["source"] == "plugin").count(), 9);
+    assert!(hooks.iter().any(|hook| hook["entries"].to_string().contains("<ultrawork-mode>")));
+}
+
+#[test]
+fn emptied_scripts_fail() {
+    let emptied = setup(GOAL, r#"for script in "$PLUGIN_ROOT"/components/*/dist/cli.js; do : >"$script"; done"#);
+    run_altered("setup", emptied).code(1).says(&["the model never saw `<ultrawork-mode>`"]);
+}
+
+#[test]
+fn untrusted_hooks_fail() {
+    let failed = run_altered("distrust", vec!["ultrawork/dist", "Stop"]).code(1);
+    failed.says(&["untrusted: UserPromptSubmit hook `node \"components/ultrawork", "untrusted: Stop hook"]);
+}
+
+#[test]
+fn crashing_tool_hooks_fail() {
+    let crashing = r#"for name in comment-checker lsp git-bash; do echo 'process.exit(1)' >"$PLUGIN_ROOT/components/$name/dist/cli.js"; done"#;
+    let report = on_plugin(&Desk::new(), &["check", "--json"], GOAL, crashing).assert().code(1).json();
+    let rows = report["releases"][0]["hooks"].as_array().unwrap();
+    for name in ["comment-checker", "lsp", "git-bash"] {
+        let its_rows: Vec<_> =
+            rows.iter().filter(|row| row["command"].as_str().unwrap().contains(&format!("/{name}/"))).collect();
+        assert!(!its_rows.is_empty() && its_rows.iter().all(|row| row["status"] == "failed"), "{its_rows:#?}");
+    }
+}
+
+#[test]
+fn a_stop_hook_that_rightly_blocks_once_passes() {
+    let block_once = r#"echo 'process.stdin.on("data", (input) => JSON.parse(input).stop_hook_active || console.log(`{"decision":"block","reason":"more"}`))' \
+        >"$PLUGIN_ROOT/components/start-work-continuation/dist/cli.js""#;
+    on_plugin(&Desk::new(), &["drive", "--expect", "stop", "--plugin"], GOAL, block_once)
+        .assert()
+        .success()
+        .says(&["(plugin)  blocked"]);
+}

@@ -1,0 +1,201 @@
+use predicates::str::contains;
+use rstest::rstest;
+use serde_json::json;
+
+use crate::desk::{Desk, NEW, OLD, Printed, hooks_json};
+
+const BRIEF: &str = r#"about = "Le café."
+[[hook]]
+name = "brief"
+event = "SessionStart"
+command = '''
+cat >/dev/null
+echo 'Le café est prêt.'
+'''
+
+[[turn]]
+prompt = "Ça va ?"
+expect.model_sees = ["café"]
+"#;
+
+#[test]
+fn a_snapshot_is_missing_then_blessed_then_changed() {
+    let desk = Desk::new();
+    desk.write("brief.toml", BRIEF);
+    desk.hooktrace(&["run"]).assert().code(1).says(&["has none for this release", "`--bless`"]);
+
+    desk.hooktrace(&["run", "--bless", "--codex", &format!("{NEW},{OLD}")]).assert().success();
+    assert_eq!(desk.list("snapshots"), [format!("brief@{OLD}.snap")]);
+    desk.hooktrace(&["run", "brief.toml"]).assert().success();
+
+    desk.write("brief.toml", BRIEF.replace("prêt", "froid"));
+    desk.hooktrace(&["run"])
+        .assert()
+        .code(1)
+        .says(&["-    context: Le café est prêt.", "+    context: Le café est froid."]);
+}
+
+#[test]
+fn blessing_does_not_override_an_expectation() {
+    let desk = Desk::new();
+    desk.write("brief.toml", BRIEF.replace("Le café est", "Le thé est"));
+    desk.hooktrace(&["run", "--bless"]).assert().code(1).says(&["the model never saw `café`"]);
+    assert_eq!(desk.list("snapshots"), [""; 0]);
+}
+
+#[test]
+fn a_file_as_windows_saves_it_gives_the_same_trace() {
+    let desk = Desk::new();
+    desk.write("a.toml", BRIEF).write("my scenarios/Écran 1.TOML", format!("\u{feff}{}", BRIEF.replace('\n', "\r\n")));
+    desk.hooktrace(&["run", "--bless", "--snapshots", "kept"]).assert().success();
+    assert_eq!(desk.read(&format!("kept/my scenarios/Écran 1@{NEW}.snap")), desk.read(&format!("kept/a@{NEW}.snap")));
+}
+
+#[rstest]
+#[case::mistyped_key(BRIEF.replace("prompt", "promt").into(), &[], "a.toml:11: unknown key `promt`; did you mean `prompt`?")]
+#[case::too_large(vec![b'#'; 2 << 20], &[], "larger than the limit of 1 MiB")]
+#[case::utf_16(BRIEF.encode_utf16().flat_map(u16::to_le_bytes).collect(), &[], "save the file as UTF-8")]
+#[case::nothing_selected(BRIEF.into(), &["--filter", "other"], "no scenario's name holds `other`")]
+#[case::nothing_in_range(format!("until = '0.120.0'\n{BRIEF}").into(), &[], "nothing to run")]
+fn a_scenario_that_cannot_run_is_exit_2(#[case] content: Vec<u8>, #[case] arguments: &[&str], #[case] message: &str) {
+    Desk::new().write("a.toml", content).hooktrace(&["run"]).args(arguments).assert().code(2).stderr(contains(message));
+}
+
+#[test]
+fn repeating_catches_a_trace_that_varies() {
+    let desk = Desk::new();
+    desk.write("steady.toml", BRIEF).write("varying.toml", BRIEF.replace("prêt.'", "prêt' $$"));
+    let report = desk.hooktrace(&["run", "--repeat", "2", "--bless", "--json"]).assert().code(1).json();
+    let results = report["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| json!([case["scenario"], case["result"], case["runs"]]));
+    assert_eq!(results.collect::<Vec<_>>(), [json!(["steady", "blessed", 2]), json!(["varying", "failed", 2])]);
+}
+
+#[test]
+fn it_ends_with_the_hooks_that_no_scenario_fired() {
+    let desk = Desk::new();
+    desk.write(
+        "hooks.json",
+        hooks_json(&[("Stop", "", "true"), ("PreToolUse", "Bash", ": used"), ("PreToolUse", "shell", ": unused")]),
+    );
+    desk.write("a.toml", "hooks_file = 'hooks.json'\nturn = [{ prompt = 'Hi.' }]");
+    desk.write(
+        "b.toml",
+        "hooks_file = 'hooks.json'\nturn = [{ prompt = 'Go.', model = [{ shell = 'true' }, { say = 'Done.' }] }]",
+    );
+    let text = desk.hooktrace(&["run", "--no-snapshots"]).assert().success().text();
+    let unfired: Vec<_> =
+        text.lines().skip_while(|line| !line.starts_with("Declared, but fired by no scenario")).skip(1).collect();
+    assert_eq!(unfired.len(), 1, "{text}");
+    assert!(
+        unfired[0].contains(": unused")
+            && unfired[0].contains("`shell` fits none of the tool names that Codex used: `Bash`"),
+        "{text}"
+    );
+}
+
+#[test]
+fn hostile_output_stays_text_and_credentials_stay_out() {
+    let (desk, secret) = (Desk::new(), "made-up-\"s3cret");
+    let scenario = r#"
+        env = { MY_API_KEY = 'SECRET' }
+        hook = [
+            { event = "SessionStart", command = 'cat >/dev/null; printf "%0110d$MY_API_KEY \033[2J\302\233 ]]></a>\0" 0' },
+            { event = "Stop", command = 'cat >/dev/null; printf "\033]0;$MY_API_KEY\a <b>&" >&2; exit 1' },
+        ]
+        turn = [{ prompt = "Hello." }]"#;
+    desk.write("a.toml", scenario.replace("SECRET", secret))
+        .write("b.toml", format!("allow = ['hook-failed']\n{}", desk.read("a.toml")));
+
+    let text = desk.hooktrace(&["run", "--bless", "--junit", "out/junit.xml"]).assert().code(1).text();
+    let json = desk.hooktrace(&["run", "a.toml", "--json"]).assert().code(1).json();
+
+    let xml = desk.read("out/junit.xml");
+    let junit = roxmltree::Document::parse(&xml).unwrap();
+    let failure = junit.descendants().find(|node| node.has_tag_name("failure")).unwrap();
+    let reports = [&text, failure.text().unwrap(), json["results"][0]["report"].as_str().unwrap()];
+    assert!(reports.iter().all(|report| report.contains(r"\u{1b}]0;[env MY_API_KEY]\u{7} <b>&")), "{reports:#?}");
+    for shown in reports.into_iter().chain([&*xml, &json.to_string(), &desk.read(&format!("snapshots/b@{NEW}.snap"))]) {
+        assert!(!shown.contains("made-up") && !shown.contains(|c: char| c.is_control() && c != '\n'), "{shown}");
+    }
+}
+
+#[rstest]
+#[case::left_over(
+    "[{ say = 'a' }, { say = 'b' }]",
+    "true",
+    "script: turn 1: Codex never asked for 1 of the scripted replies"
+)]
+#[case::beyond("[{ shell = 'true' }]", "true", "script: turn 1: Codex made a request beyond the script")]
+#[case::unsupported(
+    "[{ tool = 'fly' }, { say = 'a' }]",
+    "true",
+    "script: turn 1: Codex does not support `tool: fly {}`"
+)]
+#[case::stop_loop("[{ say = 'a' }, { say = 'b' }]", "echo more >&2; exit 2", "stop-loop: Stop hook `last`")]
+fn a_script_that_is_not_played_as_written_fails(#[case] model: &str, #[case] command: &str, #[case] finding: &str) {
+    let scenario = format!(
+        "hook = [{{ name = 'last', event = 'Stop', command = 'cat >/dev/null; {command}' }}]\nturn = [{{ prompt = 'Go.', model = {model} }}]"
+    );
+    Desk::new().write("a.toml", scenario).hooktrace(&["run", "--no-snapshots"]).assert().code(1).says(&[finding]);
+}
+
+#[test]
+fn each_kind_of_expectation_can_fail() {
+    let unmet = r#"
+        [turn.expect]
+        status = "failed"
+        hooks = { brief = "blocked", Stop = "completed" }
+        stdin = { brief = { source = "resume" } }
+        hook_says = { brief = "thé" }
+        model_sees = ["thé"]
+        model_never_sees = ["café"]
+        parent_never_sees = ["prêt"]
+        requests = 2
+        calls = ["ran"]
+        approvals = 1
+        warnings = ["careful"]
+        files = ["absent"]
+        no_files = ["present"]
+        file_contains = { present = "other" }"#;
+    let scenario =
+        format!("write = {{ present = 'text' }}\n{}", BRIEF.replace("expect.model_sees = [\"café\"]", unmet));
+    let report =
+        Desk::new().write("a.toml", scenario).hooktrace(&["run", "--no-snapshots", "--json"]).assert().code(1).json();
+    let summaries =
+        report["results"][0]["faults"].as_array().unwrap().iter().map(|fault| fault["summary"].as_str().unwrap());
+    insta::assert_snapshot!(summaries.collect::<Vec<_>>().join("\n"), @r#"
+    turn 1: `Stop` should be completed, but it never ran
+    turn 1: `brief` should be blocked, but it ended completed
+    turn 1: `brief` got no stdin with {"source":"resume"}
+    turn 1: Codex reported nothing from `brief` that holds `thé`
+    turn 1: no warning holds `careful`
+    turn 1: it should end failed, but ended completed
+    turn 1: the model never saw `thé`
+    turn 1: the model saw `café`
+    turn 1: the parent thread's model saw `prêt`
+    turn 1: it should make 2 model requests, but made 1
+    turn 1: it should make 1 approval request, but made 0
+    turn 1: its calls should be [ran], but were []
+    turn 1: the file `absent` should exist
+    turn 1: the file `present` should not exist
+    turn 1: the file `present` should hold `other`
+    "#);
+}
+
+#[rstest]
+#[case::by_default(&[], false)]
+#[case::when_asked_for(&["--plugin-mcp"], true)]
+fn the_mcp_servers_of_a_plugin_start_only_when_asked_for(#[case] arguments: &[&str], #[case] starts: bool) {
+    let desk = Desk::new();
+    let server =
+        json!({ "mcpServers": { "own": { "command": "touch", "args": [desk.path("started")], "required": true } } });
+    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#).write("p/.mcp.json", server.to_string());
+    desk.write("p/hooks/hooks.json", hooks_json(&[("Stop", "", "true")]))
+        .write("a.toml", "plugin = 'p'\nturn = [{ prompt = 'Hi.' }]");
+    desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).args(arguments).output().unwrap();
+    assert_eq!(desk.path("started").exists(), starts);
+}

@@ -1,0 +1,120 @@
+//! A login that is copied into a sandbox and refreshed there, on the real Codex. All tokens are made up.
+
+use std::{
+    fs,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+};
+
+use hooktrace::{
+    Event, Hook, Outcome, Scenario, Status, Turn,
+    auth::{self, ApplyOptions},
+};
+use rstest::rstest;
+use serde_json::{Value, json};
+use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::path};
+
+use crate::{NEW, OLD, codex};
+
+/// Every token holds this, but for the id token.
+const MARK: &str = "made-up-token";
+/// An unsigned JWT whose claims are `{"email":"a@example.com"}`.
+const ID_TOKEN: &str = "eyJhbGciOiJub25lIn0.eyJlbWFpbCI6ImFAZXhhbXBsZS5jb20ifQ.bm9uZQ";
+
+fn tokens(generation: u32) -> Value {
+    json!({
+        "id_token": ID_TOKEN,
+        "access_token": format!("{MARK}-access-{generation}"),
+        "refresh_token": format!("{MARK}-refresh-{generation}"),
+        "account_id": "account-1",
+    })
+}
+
+/// A token endpoint that takes each refresh token once, and a model that takes the newest access token only.
+/// The first access token has expired, so whoever uses it first must refresh.
+async fn backend() -> (MockServer, Arc<AtomicU32>) {
+    let (server, generation) = (MockServer::start().await, Arc::new(AtomicU32::new(0)));
+    let current = Arc::clone(&generation);
+    let refresh = move |request: &Request| {
+        if request.body_json::<Value>().unwrap()["refresh_token"]
+            != tokens(current.load(Ordering::SeqCst))["refresh_token"]
+        {
+            return ResponseTemplate::new(401).set_body_json(json!({ "error": { "code": "refresh_token_reused" } }));
+        }
+        ResponseTemplate::new(200).set_body_json(tokens(current.fetch_add(1, Ordering::SeqCst) + 1))
+    };
+    let current = Arc::clone(&generation);
+    let model = move |request: &Request| {
+        let generation = current.load(Ordering::SeqCst);
+        if generation == 0 || request.headers["authorization"] != format!("Bearer {MARK}-access-{generation}") {
+            return ResponseTemplate::new(401);
+        }
+        let completed = json!({ "type": "response.completed", "response": { "id": "r" } });
+        ResponseTemplate::new(200).set_body_raw(format!("data: {completed}\n\n"), "text/event-stream")
+    };
+    Mock::given(path("/oauth/token")).respond_with(refresh).mount(&server).await;
+    Mock::given(path("/v1/responses")).respond_with(model).mount(&server).await;
+    let no_models = ResponseTemplate::new(200).set_body_json(json!({ "models": [] }));
+    Mock::given(path("/v1/models")).respond_with(no_models).mount(&server).await;
+    (server, generation)
+}
+
+/// One turn in a home that holds a copy of `login`. Its hooks write down what they are given.
+async fn turn_with(login: &Path, turn: Turn, backend: &MockServer, release: &str) -> Outcome {
+    let (url, record) = (backend.uri(), "cat >>given; env >>given");
+    let scenario = Scenario::new("A turn on a real login.")
+        .env("LOGIN", login.to_str().unwrap())
+        .setup(r#"cp "$LOGIN" "$CODEX_HOME/auth.json""#)
+        .env("CODEX_REFRESH_TOKEN_URL_OVERRIDE", format!("{url}/oauth/token"))
+        .config(format!("cli_auth_credentials_store = 'file'\nchatgpt_base_url = '{url}/backend-api'\nfeatures.apps = false\nanalytics.enabled = false"))
+        .flag(format!("model_providers.hooktrace.base_url='{url}/v1'"))
+        .flag("model_providers.hooktrace.requires_openai_auth=true")
+        .hook(Hook::new("prompt", Event::UserPromptSubmit, record))
+        .hook(Hook::new("finish", Event::Stop, record))
+        .turn(turn.model([]));
+    let outcome = scenario.run(&codex(release)).await.unwrap();
+    outcome.assert_passed();
+    let given = fs::read_to_string(outcome.workspace().join("given")).unwrap();
+    assert!(given.contains("UserPromptSubmit"));
+    for text in [given, outcome.to_string()] {
+        assert!(!text.contains(MARK) && !text.contains(ID_TOKEN), "a token leaked");
+    }
+    outcome
+}
+
+#[rstest]
+#[tokio::test]
+async fn copy_back_keeps_the_host_logged_in(#[values(OLD, NEW)] release: &str) {
+    let ((backend, refreshes), folder) = (backend().await, tempfile::tempdir().unwrap());
+    let (host, stale) = (folder.path().join("auth.json"), folder.path().join("stale.json"));
+    let an_hour_ago = (chrono::Utc::now() - chrono::Duration::hours(1)).to_rfc3339();
+    let login =
+        json!({ "auth_mode": "chatgpt", "OPENAI_API_KEY": null, "tokens": tokens(0), "last_refresh": an_hour_ago });
+    [&host, &stale].iter().for_each(|file| fs::write(file, login.to_string()).unwrap());
+    let completes =
+        || Turn::new("Hello.").expect_hook("prompt", Status::Completed).expect_hook("finish", Status::Completed);
+
+    let sandbox = turn_with(&host, completes(), &backend, release).await;
+    assert_eq!(refreshes.load(Ordering::SeqCst), 1);
+
+    let logged_out = turn_with(&host, Turn::new("Hello.").expect_failure(), &backend, release).await;
+    insta::allow_duplicates! {
+        insta::assert_snapshot!(logged_out.trace(), @"
+        turn 1: Hello.
+          userPromptSubmit  prompt (user)  completed
+          the model was not called
+          failed: unauthorized
+        ");
+    }
+
+    let refreshed = sandbox.codex_home().join("auth.json");
+    assert!(auth::apply(&refreshed, &host, ApplyOptions::default()).unwrap().replaces());
+    drop(turn_with(&host, completes(), &backend, release).await);
+    assert_eq!(refreshes.load(Ordering::SeqCst), 1);
+
+    assert!(!auth::apply(&stale, &host, ApplyOptions::default()).unwrap().replaces());
+    assert_eq!(fs::read(&host).unwrap(), fs::read(&refreshed).unwrap());
+}
