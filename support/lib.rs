@@ -27,6 +27,7 @@
 //! [`auth`] stands apart: it merges `auth.json` between Codex homes.
 
 // In the order in which data flows: each stage imports only from those above it.
+// `helper` alone looks ahead, to start each helper process in its role.
 mod error;
 mod event;
 mod fault;

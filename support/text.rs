@@ -36,6 +36,13 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
     printable(kept).replace('\n', "\\n") + mark
 }
 
+/// As [`one_line`], for text that is masked later: half a credential would match no mask.
+pub(crate) fn whole_words(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    let kept = Some(start(text, limit)).filter(|kept| kept.len() < text.len());
+    one_line(text, kept.map_or(limit, |kept| kept.trim_end_matches(|c: char| !c.is_whitespace()).chars().count()))
+}
+
 pub(crate) fn indent(text: &str, spaces: usize) -> String {
     let lines = text.lines().map(|line| format!("{:spaces$}{line}", "").trim_end().to_owned());
     lines.collect::<Vec<_>>().join("\n")

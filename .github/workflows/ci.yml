@@ -48,7 +48,7 @@ jobs:
         env:
           RELEASES: ${{ inputs.releases || 'ci' }}
         run: |
-          releases=$(cargo run --quiet -- releases --codex "$RELEASES" --json | jq --compact-output .releases)
+          releases=$(cargo run --quiet -- releases --codex "$RELEASES" --json | jq --compact-output .versions)
           echo "releases=$releases" >>"$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@v4
         with:

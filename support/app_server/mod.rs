@@ -197,7 +197,7 @@ impl AppServer {
         let Ok(message @ Value::Object(_)) = serde_json::from_slice(&line) else {
             return Err(Breakdown::new(format!(
                 "Codex printed a line that is not a JSON message (`{}`)",
-                text::one_line(&String::from_utf8_lossy(&line), 200)
+                text::whole_words(&String::from_utf8_lossy(&line), 200)
             )));
         };
         // The ids of Codex's requests can equal ours, so the method is looked at first.

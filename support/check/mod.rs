@@ -28,9 +28,19 @@ pub(crate) fn subject(path: &Path) -> Result<Scenario> {
     let real = path.canonicalize().context(path.display())?;
     let is_plugin = |folder: &Path| manifest::path_in(folder).is_some();
     let scenario = Scenario::default();
-    Ok(match real.parent().and_then(Path::parent).filter(|_| real.is_file()) {
-        // On its own, it would have no PLUGIN_ROOT.
-        Some(plugin) if is_plugin(plugin) => scenario.plugin(plugin),
+    // On its own, a plugin's file would have no PLUGIN_ROOT, and a project's would not find its scripts.
+    let its_plugin = real
+        .ancestors()
+        .skip(1)
+        .find(|folder| is_plugin(folder))
+        .filter(|plugin| manifest::names_hooks_file(plugin, &real));
+    let its_project = real
+        .ancestors()
+        .nth(2)
+        .filter(|folder| real.ends_with(".codex/hooks.json") && Some(*folder) != dirs::home_dir().as_deref());
+    Ok(match (its_plugin, its_project) {
+        (Some(plugin), _) => scenario.plugin(plugin),
+        (_, Some(project)) => scenario.project(project),
         _ if real.is_file() => scenario.hooks_file(path),
         _ if is_plugin(&real) => scenario.plugin(real),
         _ if real.join(".codex").is_dir() => scenario.project(real),
@@ -63,7 +73,9 @@ impl Checked {
             return Ok(checked);
         }
         let is_waiting = |handler: &&Arc<Handler>| {
-            handler.state == State::Active && checked.hooks[checked.rows[&handler.identity()]].ran == 0
+            // A matcher that has fitted one name can have other alternatives.
+            let is_choosy = !handler.matches("\0");
+            handler.state == State::Active && (is_choosy || checked.hooks[checked.rows[&handler.identity()]].ran == 0)
         };
         let waiting: Vec<_> = outcome.record.handlers().filter(is_waiting).cloned().collect();
         for probe in probe::further(subject, script, &waiting) {
@@ -79,17 +91,20 @@ impl Checked {
     fn absorb(&mut self, probe: &Scenario, outcome: &Outcome, keep: bool) {
         let causes = Causes::new(outcome.evidence(probe));
         for handler in outcome.record.handlers().chain(&outcome.trace.lost) {
-            self.row(handler, outcome).stand(handler, outcome.masks.secrets.hide(&causes.never_ran(handler)));
+            let reason = outcome.masks.secrets.hide(&causes.never_ran(handler));
+            self.row(handler, outcome).stand(handler, reason, causes.fits_a_call(handler));
         }
         for (run, call) in outcome.trace.runs() {
             self.row(&run.handler, outcome).add(run, call);
         }
         // A probe's script is a guess, and a hook that blocks may rightly upset it.
         let counts = |finding: &&Finding| !matches!(finding.fault, Fault::NoHooks | Fault::Script | Fault::Expectation);
-        let mut told: HashSet<_> = self.faults.iter().map(|finding| outcome.masks.apply(&finding.summary)).collect();
+        let mut told: HashSet<_> =
+            self.faults.iter().map(|finding| (finding.summary.clone(), finding.hook.clone())).collect();
         let found = outcome.verdict.findings.iter().filter(counts).chain(&outcome.verdict.ignored_guards);
-        let masked = found.map(|it| Finding::new(it.fault, outcome.masks.apply(&it.summary), &it.detail));
-        let fresh: Vec<_> = masked.filter(|finding| told.insert(finding.summary.clone())).collect();
+        let masked = found.map(|it| Finding { summary: outcome.masks.apply(&it.summary), ..it.clone() });
+        let fresh: Vec<_> =
+            masked.filter(|finding| told.insert((finding.summary.clone(), finding.hook.clone()))).collect();
         if keep || !fresh.is_empty() {
             outcome.keep();
             self.sandboxes.extend(outcome.kept().map(|folder| folder.display().to_string()));

@@ -27,7 +27,7 @@ impl Script {
     }
 
     fn on(&self, thread: Thread) -> Turn {
-        Turn { thread: Some(thread), ..self.turn([], &[]) }
+        Turn { thread: Some(thread), ..self.turn([], &[Event::SessionStart]) }
     }
 }
 
@@ -80,9 +80,10 @@ pub(super) fn further(subject: &Scenario, script: &Script, waiting: &[Arc<Handle
     }
     let around_compaction = [Event::PreCompact, Event::PostCompact];
     if !of(&around_compaction).is_empty() || starts_on("compact") {
+        let awaited = [Event::PreCompact, Event::PostCompact, Event::SessionStart];
         let too_long = Reply { tokens: Some(2 * CONTEXT_LIMIT), ..Reply::say("A long answer.") };
         let turns =
-            vec![script.turn([], &[]), action(Move::Compact), script.turn([too_long], &[]), script.turn([], &[])];
+            vec![script.turn([], &[]), action(Move::Compact), script.turn([too_long], &[]), script.turn([], &awaited)];
         probes.push(with(turns).flag(format!("model_auto_compact_token_limit={CONTEXT_LIMIT}")));
     }
     let around_subagents = [Event::SubagentStart, Event::SubagentStop];

@@ -67,7 +67,7 @@ impl Row {
     }
 
     /// Takes in how the hook stood in one probe.
-    pub(super) fn stand(&mut self, handler: &Handler, why_not_run: String) {
+    pub(super) fn stand(&mut self, handler: &Handler, why_not_run: String, fitted_a_call: bool) {
         match handler.state {
             State::Active => {}
             State::NotLoaded(_) if self.ran == 0 => (self.loaded, self.trusted) = (false, None),
@@ -76,8 +76,8 @@ impl Row {
         }
         if self.ran == 0 && handler.state != State::Active {
             (self.status, self.reason) = (handler.state.status().to_string(), Some(why_not_run));
-        } else if self.ran == 0 {
-            self.reason.get_or_insert(why_not_run);
+        } else if self.ran == 0 && (fitted_a_call || self.reason.is_none()) {
+            self.reason = Some(why_not_run);
         }
     }
 
@@ -88,11 +88,11 @@ impl Row {
         (self.ran, self.reason, self.millis) = (self.ran + 1, None, self.millis.max(run.millis));
         self.effects.extend(effect_on_the_turn(run, call));
         self.effects.extend(run.entries.iter().filter_map(|entry| match (&*entry.kind, entry.delivery) {
-            ("warning", _) => Some("warned the user"),
-            (_, Some(Delivery::Cut)) => Some("its text was cut"),
-            (_, Some(Delivery::Replaced)) => Some("replaced the output"),
-            ("context", Some(Delivery::NotSent)) => Some("its context was not sent"),
-            ("context", _) => Some("added context"),
+            ("warning", _) => Some("warned-the-user"),
+            (_, Some(Delivery::Cut)) => Some("text-was-cut"),
+            (_, Some(Delivery::Replaced)) => Some("replaced-the-output"),
+            ("context", Some(Delivery::NotSent)) => Some("context-was-not-sent"),
+            ("context", _) => Some("added-context"),
             _ => None,
         }));
     }
@@ -101,7 +101,7 @@ impl Row {
         match self.ran {
             0 => "-".into(),
             _ if self.effects.is_empty() => "none".into(),
-            _ => self.effects.iter().copied().collect::<Vec<_>>().join(", "),
+            _ => self.effects.iter().copied().collect::<Vec<_>>().join(", ").replace('-', " "),
         }
     }
 
@@ -124,16 +124,16 @@ fn effect_on_the_turn(run: &HookRun, call: Option<&CallTrace>) -> Option<&'stati
     let (blocked, completed) = (run.ended(Status::Blocked), run.ended(Status::Completed));
     Some(match (Event::named(&run.event)?, call) {
         (Event::PostToolUse, _) => return None,
-        (_, Some(call)) if blocked && !call.effect.happened() => "refused the call",
+        (_, Some(call)) if blocked && !call.effect.happened() => "refused-the-call",
         (Event::PreToolUse, Some(call)) if call.effect.kind == CallEffect::Rewritten && printed("updatedInput") => {
-            "rewrote the call"
+            "rewrote-the-call"
         }
         (Event::PermissionRequest, Some(call)) if completed && !was_asked(call) && printed("allow") => {
-            "allowed the call"
+            "allowed-the-call"
         }
-        (Event::UserPromptSubmit, _) if blocked => "refused the prompt",
-        (Event::Stop | Event::SubagentStop, _) if blocked => "kept the turn going",
-        _ if run.ended(Status::Stopped) => "stopped the turn",
+        (Event::UserPromptSubmit, _) if blocked => "refused-the-prompt",
+        (Event::Stop | Event::SubagentStop, _) if blocked => "kept-the-turn-going",
+        _ if run.ended(Status::Stopped) => "stopped-the-turn",
         _ => return None,
     })
 }

@@ -143,6 +143,6 @@ impl Releases {
     pub fn answer(self) -> Result<Answer> {
         let releases: Vec<_> =
             selection::parse(&self.codex)?.iter().map(|version| text::printable(&version.to_string())).collect();
-        Ok(Answer::new(true, releases.join("\n"), json!({ "ok": true, "releases": releases })))
+        Ok(Answer::new(true, releases.join("\n"), json!({ "ok": true, "versions": releases })))
     }
 }

@@ -44,9 +44,9 @@ impl Check {
     pub fn answer(self) -> Result<Answer> {
         let subject = self.preparation.apply_to(check::subject(&self.path)?)?;
         let script = Script { prompt: self.prompt.clone(), commands: self.shell.clone() };
-        let checked = self.pool.map(&self.releases.fetch("default")?, |codex| {
-            Checked::on(codex, &subject, &script, &self.options, self.keep)
-        });
+        let checked = self
+            .pool
+            .map(&self.releases.fetch()?, |codex| Checked::on(codex, &subject, &script, &self.options, self.keep));
         let checked = checked.into_iter().collect::<Result<Vec<_>>>()?;
         let held = checked.iter().all(|release| release.faults.is_empty());
 

@@ -47,7 +47,7 @@ impl Diff {
                 return Ok(Answer::new(
                     true,
                     format!("The latest Codex is {only}."),
-                    json!({ "ok": true, "releases": versions, "changes": [] }),
+                    json!({ "ok": true, "versions": versions, "changes": [] }),
                 ));
             }
             bail!("`--codex {}` names one release, and a diff takes two or more", self.codex);
@@ -97,7 +97,7 @@ impl Diff {
             text::count(versions.len(), "release")
         ));
         let held = all.is_empty() && errors.is_empty();
-        let json = json!({ "ok": held, "releases": versions, "changes": all, "errors": errors });
+        let json = json!({ "ok": held, "versions": versions, "changes": all, "errors": errors });
         Ok(Answer { incomplete: !errors.is_empty(), ..Answer::new(held, parts.join("\n\n"), json) })
     }
 }

@@ -1,6 +1,6 @@
 //! `hooktrace drive`.
 
-use std::{env, path::PathBuf};
+use std::{env, num::NonZeroU32, path::PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
@@ -11,8 +11,7 @@ use super::{
 };
 use crate::{
     Codex, Event, Fault, Outcome, Reply, Scenario, Turn,
-    codex::selection,
-    error::Result,
+    error::{Context, Result},
     report::drive as report,
     run::Options,
     verdict::{Causes, Finding},
@@ -64,7 +63,10 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl Drive {
-    pub fn answer(self) -> Result<Answer> {
+    pub fn answer(mut self) -> Result<Answer> {
+        if let (None, Some(millis)) = (self.options.deadline_ms, variable("DEADLINE_MS")) {
+            self.options.deadline_ms = Some(millis.trim().parse::<NonZeroU32>().context("DEADLINE_MS")?.get());
+        }
         let expected = self.expect.clone().or_else(|| variable("EXPECT_HOOK")).unwrap_or_default();
         let expected = expected.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::parse);
         let expected = expected.collect::<Result<Vec<Event>>>()?;
@@ -73,8 +75,10 @@ impl Drive {
         scenario.validated()?;
 
         let (mut texts, mut summaries) = (Vec::new(), Vec::new());
-        for codex in self.releases.fetch(&selection::newest_pinned().to_string())? {
-            let outcome = self.drive(&scenario, &codex, &said, &expected)?;
+        let targets = self.releases.targets()?;
+        // A list in the caller's environment must not change the shape of the summary.
+        for target in &targets[if self.releases.codex.is_some() { 0 } else { targets.len() - 1 }..] {
+            let outcome = self.drive(&scenario, &target.fetch()?, &said, &expected)?;
             texts.push(outcome.to_string());
             summaries.push(report::summary(&outcome, &expected));
         }

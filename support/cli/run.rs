@@ -198,7 +198,7 @@ fn summary(cases: &[Case], seconds: f64) -> Answer {
     }
     let json = json!({
         "ok": held, "passed": count(Ending::Passed), "blessed": count(Ending::Blessed), "failed": count(Ending::Failed),
-        "errors": count(Ending::Error), "skipped": count(Ending::Skipped), "runs": runs, "results": cases, "unfired": unfired,
+        "errored": count(Ending::Error), "skipped": count(Ending::Skipped), "runs": runs, "results": cases, "unfired": unfired,
     });
     Answer { incomplete: count(Ending::Error) > 0, ..Answer::new(held, parts.join("\n"), json) }
 }

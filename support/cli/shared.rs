@@ -22,11 +22,11 @@ pub(super) struct Releases {
 
 impl Releases {
     pub fn targets(&self) -> Result<Vec<Target>> {
-        selection::select(self.codex.as_deref(), "default")
+        selection::select(self.codex.as_deref())
     }
 
-    pub fn fetch(&self, fallback: &str) -> Result<Vec<Codex>> {
-        selection::select(self.codex.as_deref(), fallback)?.iter().map(Target::fetch).collect()
+    pub fn fetch(&self) -> Result<Vec<Codex>> {
+        self.targets()?.iter().map(Target::fetch).collect()
     }
 }
 

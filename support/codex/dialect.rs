@@ -223,6 +223,13 @@ pub(crate) fn is_blocked_call(output: &str) -> bool {
     output.lines().next().is_some_and(|line| line.contains("blocked by PreToolUse hook"))
 }
 
+/// Whether an item shows `command`. Newer releases redact what looks like a credential in it.
+pub(crate) fn shows_command(shown: &str, command: &str) -> bool {
+    let parts: Vec<_> = shown.trim().split("[REDACTED_SECRET]").map(regex::escape).collect();
+    let fits = || regex::Regex::new(&format!("(?s)^{}$", parts.join(".+"))).is_ok_and(|it| it.is_match(command.trim()));
+    shown.trim() == command.trim() || (parts.len() > 1 && fits())
+}
+
 /// Whether a tool's output is that of a command which ran.
 pub(crate) fn is_command_output(output: &str) -> bool {
     output.lines().take(4).any(|line| line.starts_with("Process exited with code"))

@@ -68,17 +68,17 @@ pub(crate) fn newest_pinned() -> Version {
 /// # Errors
 /// If the list is malformed, or the binary does not run.
 pub fn from_environment() -> Result<Vec<Target>> {
-    select(None, "default")
+    select(None)
 }
 
-/// The releases in `flag`; else `CODEX_BIN`; else `CODEX_VERSIONS`; else those in `fallback`.
-pub(crate) fn select(flag: Option<&str>, fallback: &str) -> Result<Vec<Target>> {
+/// The releases in `flag`; else `CODEX_BIN`; else `CODEX_VERSIONS`; else the default two.
+pub(crate) fn select(flag: Option<&str>) -> Result<Vec<Target>> {
     if let (None, Some(binary)) = (flag, env::var_os("CODEX_BIN").filter(|binary| !binary.is_empty())) {
         let version = Codex::binary(&binary).context("CODEX_BIN")?.version;
         return Ok(vec![Target { version, binary: Some(binary.into()) }]);
     }
     let variable = env::var("CODEX_VERSIONS").ok().filter(|list| !list.trim().is_empty());
-    let mut versions = parse(flag.or(variable.as_deref()).unwrap_or(fallback))?;
+    let mut versions = parse(flag.or(variable.as_deref()).unwrap_or("default"))?;
     versions.sort();
     Ok(versions.into_iter().map(Target::release).collect())
 }

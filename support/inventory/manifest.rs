@@ -29,6 +29,16 @@ pub(crate) fn problem(plugin: &Path) -> Option<String> {
         .map(|problem| format!("{}: {problem}", manifest.display()))
 }
 
+/// Whether Codex takes the plugin's hooks from `file`.
+pub(crate) fn names_hooks_file(plugin: &Path, file: &Path) -> bool {
+    let is_it = |entry: &Value| entry.as_str().is_some_and(|name| plugin.join(name) == file);
+    match &read(plugin)["hooks"] {
+        Value::Null => plugin.join(DEFAULT_HOOKS) == file,
+        Value::Array(entries) => entries.iter().any(is_it),
+        entry => is_it(entry),
+    }
+}
+
 /// The names of the MCP servers that it would start.
 pub(crate) fn mcp_servers(plugin: &Path) -> Vec<String> {
     let declared = read(plugin)["mcpServers"].take();

@@ -43,7 +43,10 @@ impl Input {
 
 /// Each request repeats its thread's history, so items are parsed and stored once.
 #[derive(Default)]
-pub(super) struct Histories(HashMap<String, Vec<(Box<str>, Option<Arc<Input>>)>>);
+pub(super) struct Histories(HashMap<String, Vec<SentItem>>);
+
+/// An item as it was sent, and what it holds unless the model wrote it.
+type SentItem = (Box<str>, Option<Arc<Input>>);
 
 impl Histories {
     /// The items of a request, and the index of the first one that its thread had not sent before.

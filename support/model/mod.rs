@@ -16,7 +16,10 @@ use tokio::sync::Notify;
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 
 use self::input::Histories;
-pub(crate) use self::input::{Input, Role};
+pub(crate) use self::{
+    input::{Input, Role},
+    sse::enveloped,
+};
 use crate::{
     codex::dialect::{self, Dialect},
     scenario::{Action, Call, Reply},

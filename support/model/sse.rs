@@ -104,7 +104,7 @@ fn call_item(id: &str, call: &Call, setting: &Setting) -> Value {
 }
 
 /// A script may leave out the first and last line that every patch has.
-fn enveloped(patch: &str) -> String {
+pub(crate) fn enveloped(patch: &str) -> String {
     let patch = patch.trim_matches('\n');
     if patch.trim_start().starts_with("*** Begin Patch") {
         patch.into()

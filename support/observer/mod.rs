@@ -145,10 +145,7 @@ impl Observer {
         let startup = folder.join(".zshenv");
         files::write(&startup, shell.startup_file(&tap, undo))?;
         let value = match shell {
-            // bash expands this variable as if it stood in double quotes.
-            Shell::Bash => {
-                startup.to_string_lossy().replace('\\', "\\\\").replace('$', "\\$").replace('`', "\\`").into()
-            }
+            Shell::Bash => startup.into(),
             Shell::Zsh => folder.clone().into(),
         };
         let listener = File::open(&folder).and_then(|folder| UnixListener::bind(socket_path(&folder)));

@@ -103,7 +103,7 @@ impl Case {
         let (word, body) = match self.result {
             Ending::Failed => ("FAIL", self.report.clone()),
             Ending::Error => ("ERROR", self.report.clone()),
-            Ending::Blessed => ("BLESSED", [&[self.report.clone()], &remarks[..]].concat().join("\n")),
+            Ending::Blessed => ("BLESSED", format!("{}\n{}", self.report, remarks.join("\n"))),
             Ending::Passed if !remarks.is_empty() => ("PASS", remarks.join("\n")),
             Ending::Passed | Ending::Skipped => return None,
         };

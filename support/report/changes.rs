@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Fault, Outcome, Scenario, catalogue::Entry, snapshot, text};
+use crate::{Fault, Outcome, Scenario, catalogue::Entry, snapshot, text, verdict::Finding};
 
 /// All of one run that a comparison needs.
 pub(crate) struct Behaviour {
@@ -10,7 +10,7 @@ pub(crate) struct Behaviour {
     pub trace: String,
     effects: (String, Vec<String>),
     pub faults: Vec<Fault>,
-    findings: Vec<String>,
+    findings: Vec<Finding>,
 }
 
 impl Behaviour {
@@ -20,7 +20,7 @@ impl Behaviour {
             .verdict
             .findings
             .iter()
-            .map(|finding| format!("{}: {}", finding.fault, outcome.masks.line(&finding.summary, 200)));
+            .map(|finding| Finding::new(finding.fault, outcome.masks.line(&finding.summary, 200), ""));
         Self {
             release: outcome.release.clone(),
             trace: outcome.text.clone(),
@@ -31,9 +31,13 @@ impl Behaviour {
     }
 
     pub fn verdict(&self) -> String {
-        let faults: Vec<_> = self.faults.iter().map(Fault::to_string).collect();
-        if faults.is_empty() { "passes".into() } else { format!("fails ({})", faults.join(", ")) }
+        verdict(&self.faults)
     }
+}
+
+fn verdict(faults: &[Fault]) -> String {
+    let faults: Vec<_> = faults.iter().map(Fault::to_string).collect();
+    if faults.is_empty() { "passes".into() } else { format!("fails ({})", faults.join(", ")) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -52,10 +56,10 @@ pub(crate) struct Change {
     pub to: String,
     pub kind: Kind,
     pub diff: String,
-    /// Before and after, if they differ.
-    pub verdicts: Option<[String; 2]>,
+    pub faults_before: Vec<Fault>,
+    pub faults_after: Vec<Fault>,
     /// The faults that only the second release has.
-    pub new_faults: Vec<String>,
+    pub new_faults: Vec<Finding>,
 }
 
 impl Change {
@@ -67,7 +71,8 @@ impl Change {
             to: new.release.clone(),
             kind: if same_effects { Kind::Label } else { Kind::Effect },
             diff: snapshot::diff(&old.trace, &new.trace),
-            verdicts: (old.faults != new.faults).then(|| [old.verdict(), new.verdict()]),
+            faults_before: old.faults.clone(),
+            faults_after: new.faults.clone(),
             new_faults: new.findings.iter().filter(|finding| !old.findings.contains(finding)).cloned().collect(),
         })
     }
@@ -77,11 +82,15 @@ impl Change {
     }
 
     fn verdict_line(&self) -> Option<String> {
-        self.verdicts.as_ref().map(|[old, new]| format!("It {old} on {}, and {new} on {}.", self.from, self.to))
+        let (old, new) = (verdict(&self.faults_before), verdict(&self.faults_after));
+        (old != new).then(|| format!("It {old} on {}, and {new} on {}.", self.from, self.to))
     }
 
     pub fn text(&self) -> String {
-        let body = [self.diff.clone()].into_iter().chain(self.verdict_line()).chain(self.new_faults.iter().cloned());
+        let body = [self.diff.clone()]
+            .into_iter()
+            .chain(self.verdict_line())
+            .chain(self.new_faults.iter().map(Finding::to_string));
         format!(
             "{}: {}\n{}",
             self.heading(),
@@ -99,7 +108,8 @@ impl Change {
             parts.push(format!("{fence}diff\n{}\n{fence}", self.diff));
         }
         parts.extend(self.verdict_line());
-        let faults: Vec<_> = self.new_faults.iter().map(|fault| format!("- {}", text::markdown(fault))).collect();
+        let faults: Vec<_> =
+            self.new_faults.iter().map(|fault| format!("- {}", text::markdown(&fault.to_string()))).collect();
         parts.extend((!faults.is_empty()).then(|| faults.join("\n")));
         parts.join("\n\n")
     }

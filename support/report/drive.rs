@@ -43,7 +43,14 @@ pub(crate) fn summary(outcome: &Outcome, expected: &[Event]) -> Value {
             "hookName": handler.label(true), "command": handler.command, "entries": entries,
         }))
     });
-    let hooks: Vec<_> = hooks.collect();
+    let unreported = outcome.trace.runs().filter(|(run, _)| !run.reported).map(|(run, _)| {
+        let (handler, none) = (&run.handler, Value::Null);
+        json!({
+            "method": none, "eventName": run.event, "status": run.status, "source": handler.source, "runId": none,
+            "hookName": handler.label(true), "command": handler.command, "entries": [],
+        })
+    });
+    let hooks: Vec<_> = hooks.chain(unreported).collect();
     let names = |events: &[Event]| events.iter().map(|event| event.camel_case()).collect::<Vec<_>>();
     let exit = outcome.record.breakdown.as_ref().and_then(|breakdown| breakdown.exit);
     let summary = json!({

@@ -32,6 +32,6 @@ fn test_case(case: &Case) -> TestCase {
     }
     let mut test = TestCase::new(printable(&case.title()), status);
     test.set_classname(printable(&case.file)).set_time(Duration::from_secs_f64(case.seconds));
-    test.set_system_out(printable(&[&[case.trace.clone()], &case.notes[..]].concat().join("\n")));
+    test.set_system_out(printable(&format!("{}\n{}", case.trace, case.notes.join("\n"))));
     test
 }

@@ -39,7 +39,7 @@ pub(crate) struct Options {
     #[arg(long)]
     pub plugin_mcp: bool,
     /// How long one turn may take, unless the scenario says [default: 60000]
-    #[arg(long, env = "DEADLINE_MS", value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
     pub deadline_ms: Option<u32>,
 }
 

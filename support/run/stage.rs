@@ -25,6 +25,8 @@ use crate::{
 /// Codex reads this folder whatever its home is.
 const SYSTEM_CONFIG: &str = "/etc/codex";
 
+type Variables = Vec<(String, OsString)>;
+
 /// All that a session needs, and none of what it changes.
 pub(super) struct Stage<'a> {
     pub scenario: &'a Scenario,
@@ -34,9 +36,9 @@ pub(super) struct Stage<'a> {
     pub observer: Option<Observer>,
     pub sources: Sources,
     /// For Codex, beyond the sandbox's own.
-    pub variables: Vec<(String, OsString)>,
+    pub variables: Variables,
     /// For `setup` and `before`, beyond the sandbox's own.
-    pub script_variables: Vec<(String, OsString)>,
+    pub script_variables: Variables,
     pub limit: Duration,
     pub stock: bool,
 }
@@ -120,7 +122,7 @@ fn observe(
     sandbox: &Sandbox,
     options: &Options,
     record: &mut Record,
-) -> Result<(Option<Observer>, Vec<(String, OsString)>)> {
+) -> Result<(Option<Observer>, Variables)> {
     let wanted = scenario.observe.0 && !options.no_observe;
     let shell = if wanted {
         Shell::of_account(|name| scenario.env.contains_key(name))

@@ -173,7 +173,11 @@ pub(super) async fn collect_observations(
     into: &mut Vec<Observation>,
 ) -> Result<(), Breakdown> {
     let Some(observer) = &stage.observer else { return Ok(()) };
-    deadline.limit("the end of an async hook", async { Ok(observer.collect(into).await) }).await
+    let collected = async {
+        observer.collect(into).await;
+        Ok(())
+    };
+    deadline.limit("the end of an async hook", collected).await
 }
 
 /// Waits for the hooks that outlast the turn, then looks at the files that its expectations name.

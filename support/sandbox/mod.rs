@@ -48,6 +48,12 @@ impl Sandbox {
     pub fn new(no_network: bool) -> Result<(Self, TcpListener)> {
         let temp = env::temp_dir();
         let temp = temp.canonicalize().context(format_args!("cannot use the temporary folder {}", temp.display()))?;
+        if temp.to_str().is_none_or(|temp| temp.contains(['$', '`', '"', '\\'])) {
+            bail!(
+                "Codex pastes paths under {} into shell commands, which would misread them; set TMPDIR to a plainer one",
+                temp.display()
+            );
+        }
         // Codex would take that repository for the project, with its hooks and its AGENTS.md.
         if let Some(repository) =
             temp.ancestors().find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())

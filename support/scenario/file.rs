@@ -61,6 +61,10 @@ impl Scenario {
 
 /// Turns serde's list of every valid name into the one that was likely meant.
 fn with_nearest(message: &str) -> String {
+    // serde quotes the value, which may be a credential, as in `env = "KEY=value"`.
+    if let Some((_, wanted)) = message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type: ")) {
+        return format!("this value must be {}", wanted.replace("a map", "a table").replace("a sequence", "a list"));
+    }
     let Some((unknown, valid)) = message.rsplit_once(", expected ").filter(|_| message.starts_with("unknown ")) else {
         return text::one_line(message, 300);
     };

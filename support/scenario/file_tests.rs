@@ -61,6 +61,7 @@ fn a_limit_is_named(#[case] source: String, #[case] limit: &str) {
 
 #[test]
 fn an_error_does_not_quote_a_variable() {
+    assert_eq!(parse("env = 'API_KEY=made-up'").unwrap_err().1, "this value must be a table");
     let (_, message) = parse("[env]\nAPI_KEY = 123456789").unwrap_err();
     assert_eq!(message, "the value of a variable must be a string in quotes");
 }

@@ -83,10 +83,16 @@ impl Default for OnByDefault {
 }
 
 /// The value of an environment variable. Its error does not quote it, for it may be a credential.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(untagged, expecting = "the value of a variable must be a string in quotes")]
 pub(crate) enum Variable {
     Text(String),
+}
+
+impl std::fmt::Debug for Variable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("…")
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::Scenario;
 
-const TELLING_NAMES: [&str; 10] =
-    ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH", "COOKIE", "_PAT_", "_DSN_"];
+const TELLING_NAMES: [&str; 11] =
+    ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH", "COOKIE", "WEBHOOK", "_PAT_", "_DSN_"];
 const TELLING_STARTS: [&str; 14] = [
     "sk-",
     "sk_",
@@ -30,17 +30,27 @@ const MIN_LENGTH: usize = 4;
 pub(crate) struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
+    /// Each spelling, and what stands for it.
+    pub fn replacements(&self) -> impl Iterator<Item = (String, String)> {
+        self.0.iter().map(|(secret, name)| (secret.clone(), format!("[env {name}]")))
+    }
+
     pub fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, (secret, name)| text.replace(secret, &format!("[env {name}]")))
+        self.replacements().fold(text.to_owned(), |text, (secret, token)| text.replace(&secret, &token))
     }
 }
 
+/// A token can stand in the place of the user's name, with no password.
 fn password_in(url: &str) -> Option<&str> {
-    Some(url.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1)
+    let login = url.split_once("://")?.1.rsplit_once('@')?.0;
+    login
+        .split_once(':')
+        .map(|(_, password)| password)
+        .or(Some(login).filter(|user| !user.contains('/') && user.len() > 8))
 }
 
 pub(crate) fn is_credential(name: &str, value: &str) -> bool {
-    let name = format!("_{}_", name.to_uppercase());
+    let name = format!("_{}_", name.to_uppercase()).replace("AUTHOR_", "");
     let is_switch = ["true", "false", "none"].contains(&value.to_lowercase().as_str());
     let telling = TELLING_NAMES.iter().any(|part| name.contains(part))
         || TELLING_STARTS.iter().any(|start| value.trim_start().starts_with(start))
@@ -77,6 +87,8 @@ mod tests {
     #[case::in_a_url("DB", "pg://me:madeup@db/x", "denied: madeup", "denied: [env DB]")]
     #[case::escaped_as_json("TOKEN", "made\"up", r#"{"a":"made\"up"}"#, r#"{"a":"[env TOKEN]"}"#)]
     #[case::one_line_of_several("PEM_KEY", "first\nsecond", "second", "[env PEM_KEY]")]
+    #[case::as_a_user("REPO", "https://ghp_madeup@host/r", "ghp_madeup", "[env REPO]")]
+    #[case::an_author("GIT_AUTHOR_NAME", "test", "test", "test")]
     #[case::a_switch("AUTH_ENABLED", "true", "true", "true")]
     #[case::a_plain_value("LOG_PATH", "debug", "debug", "debug")]
     fn only_credentials_are_hidden(#[case] name: &str, #[case] value: &str, #[case] text: &str, #[case] shown: &str) {

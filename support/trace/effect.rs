@@ -1,9 +1,13 @@
 //! What came of a call, by Codex's items and the tool's output. A hook's status is no evidence.
 
+use serde_json::Value;
+
 use super::Node;
 use crate::{
+    Event, Status,
     app_server::Item,
     codex::dialect,
+    model,
     scenario::{Approval, Call, CallEffect},
 };
 
@@ -37,7 +41,7 @@ impl Effect {
         }
         let denied = before.iter().any(|node| matches!(node, Node::Hook(run) if run.status == "blocked"));
         let by_item = items.iter().rev().find_map(|item| Self::by_item(call, item, denied));
-        by_item.unwrap_or_else(|| {
+        let effect = by_item.unwrap_or_else(|| {
             let kind = match output {
                 _ if post_hooks_ran => CallEffect::Ran,
                 Some(output) if dialect::is_command_output(output) => CallEffect::Ran,
@@ -48,14 +52,19 @@ impl Effect {
                 _ => CallEffect::NotRun,
             };
             kind.into()
-        })
+        });
+        // An item hides a change within a patch's lines, or within what Codex redacts.
+        match accepted_rewrite(call, before).filter(|_| effect.kind == CallEffect::Ran) {
+            Some(input) => Self { kind: CallEffect::Rewritten, rewritten: Some(input) },
+            None => effect,
+        }
     }
 
     fn by_item(call: &Call, item: &Item, denied: bool) -> Option<Self> {
         let (status, rewritten) = match (item, call) {
             (Item::Command { declined: true, .. }, _) => ("declined", None),
             (Item::Command { command, .. }, Call::Shell { command: scripted, .. }) => {
-                ("completed", (command.trim() != scripted.trim()).then(|| command.clone()))
+                ("completed", (!dialect::shows_command(command, scripted)).then(|| command.clone()))
             }
             (Item::Command { .. } | Item::Subagents { spawned: true, .. }, _) => ("completed", None),
             (Item::FileChange { paths, status }, Call::Patch { patch, .. }) => {
@@ -80,4 +89,20 @@ impl Effect {
     pub fn happened(&self) -> bool {
         matches!(self.kind, CallEffect::Ran | CallEffect::Rewritten)
     }
+}
+
+/// The other command or patch that a hook gave, and that Codex did not refuse.
+fn accepted_rewrite(call: &Call, before: &[Node]) -> Option<String> {
+    let scripted = match call {
+        Call::Shell { command, .. } => command.clone(),
+        Call::Patch { patch, heredoc: false } => model::enveloped(patch),
+        _ => return None,
+    };
+    before.iter().find_map(|node| {
+        let Node::Hook(run) = node else { return None };
+        let output: Value = serde_json::from_str(&run.seen.as_ref()?.stdout).ok()?;
+        let input = output["hookSpecificOutput"]["updatedInput"]["command"].as_str()?;
+        (run.is(Event::PreToolUse) && run.ended(Status::Completed) && input.trim() != scripted.trim())
+            .then(|| input.into())
+    })
 }

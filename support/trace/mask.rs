@@ -15,24 +15,21 @@ static TOOL_TIME: LazyLock<Regex> =
 
 pub(crate) struct Masks {
     pub secrets: Secrets,
-    /// Longest first, for a folder must not hide one within it.
+    /// Paths and credentials, longest first, for a short one can be a part of a long one.
     places: Vec<(String, String)>,
     threads: HashSet<String>,
 }
 
 impl Masks {
     pub fn of(scenario: &Scenario, record: &Record) -> Self {
-        let mut places = record.placeholders.clone();
+        let secrets = scenario.secrets();
+        let mut places: Vec<_> = record.placeholders.iter().cloned().chain(secrets.replacements()).collect();
         places.sort_by_key(|(place, _)| Reverse(place.len()));
-        Self {
-            secrets: scenario.secrets(),
-            places,
-            threads: record.steps.iter().map(|step| step.thread.clone()).collect(),
-        }
+        Self { secrets, places, threads: record.steps.iter().map(|step| step.thread.clone()).collect() }
     }
 
     pub fn apply(&self, text: &str) -> String {
-        let text = self.places.iter().fold(self.secrets.hide(text), |text, (place, token)| text.replace(place, token));
+        let text = self.places.iter().fold(text.to_owned(), |text, (place, token)| text.replace(place, token));
         // The check spares most runs the cost of compiling the pattern.
         if text.matches('-').nth(3).is_none() {
             return text;

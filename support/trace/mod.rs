@@ -108,12 +108,12 @@ pub(crate) fn runs(nodes: &[Node]) -> Vec<(&HookRun, Option<&CallTrace>)> {
 
 /// Every call among `nodes`, those of subagents too.
 pub(crate) fn calls(nodes: &[Node]) -> Vec<&CallTrace> {
-    let within = |node| match node {
-        &Node::Call(ref call) => [call].into_iter().chain(calls(&call.after)).collect(),
+    let within = nodes.iter().flat_map(|node| match node {
+        Node::Call(call) => [call].into_iter().chain(calls(&call.after)).collect(),
         Node::Subagent(nodes) => calls(nodes),
         _ => Vec::new(),
-    };
-    nodes.iter().flat_map(within).collect()
+    });
+    within.collect()
 }
 
 impl Trace {

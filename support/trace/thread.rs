@@ -10,7 +10,7 @@ use crate::{
     app_server::{Body, Item, Run},
     model::{Exchange, ID_PREFIX},
     run::record::Step,
-    scenario::{Action, Call},
+    scenario::{Action, Approval, Call},
 };
 
 /// The threads of one turn that have not been traced yet.
@@ -27,7 +27,9 @@ enum Slot {
     Hook(usize),
     /// The index of a request.
     Reply(usize),
-    Other(Node),
+    Approval(Approval),
+    /// A compaction that took no reply.
+    Compacted,
 }
 
 struct CallLane<'a> {
@@ -81,7 +83,7 @@ impl<'a> Lanes<'a> {
             Body::Item { completed: true, item: Item::AgentMessage(_), .. } => drop(self.place_next_message()),
             Body::Item { completed: true, item: Item::Compaction, .. } => match self.place_next_message() {
                 Some(request) => self.compactions.push(request),
-                None => self.main.push(Slot::Other(Node::Compacted)),
+                None => self.main.push(Slot::Compacted),
             },
             Body::Item { item: Item::AgentMessage(_) | Item::Compaction, .. } => {}
             Body::Item { id, item, .. } => {
@@ -91,7 +93,7 @@ impl<'a> Lanes<'a> {
             }
             Body::Approval { call, answer } => {
                 let call = self.enter_call(call.as_deref());
-                self.lane(call).push(Slot::Other(Node::Approval(*answer)));
+                self.lane(call).push(Slot::Approval(*answer));
             }
             _ => {}
         }
@@ -243,7 +245,8 @@ impl<'a> Threads<'a> {
     ) -> Vec<Node> {
         let node = |slot| match slot {
             Slot::Hook(index) => Some(Node::Hook(self.hook(runs[index], thread, call))),
-            Slot::Other(node) => Some(node),
+            Slot::Approval(answer) => Some(Node::Approval(answer)),
+            Slot::Compacted => Some(Node::Compacted),
             Slot::Reply(_) => None,
         };
         slots.into_iter().filter_map(node).collect()

@@ -81,13 +81,17 @@ impl<'a> Causes<'a> {
         }
     }
 
+    pub fn fits_a_call(&self, handler: &Handler) -> bool {
+        self.tool_names.iter().any(|name| handler.matches(name))
+    }
+
     fn no_call_matched(&self, handler: &Handler, event: Event) -> String {
         let used = self.tool_names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
         let is_heredoc = |call: &CallTrace| matches!(call.call, Call::Patch { heredoc: true, .. });
         match &handler.matcher {
             _ if self.evidence.trace.calls().next().is_none() => "the model called no tool".into(),
             _ if used.is_empty() => "this release runs no hooks for the tools that the model called".into(),
-            Some(matcher) if !self.tool_names.iter().any(|name| handler.matches(name)) => {
+            Some(matcher) if !self.fits_a_call(handler) => {
                 format!(
                     "its matcher `{matcher}` fits none of the tool names that Codex used: {used}. A plain name must be exact"
                 )

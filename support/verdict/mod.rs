@@ -13,10 +13,10 @@ pub(crate) use self::cause::Causes;
 use crate::{
     Event, Fault, Scenario, Status,
     codex::dialect::Dialect,
-    inventory::State,
+    inventory::{Handler, Identity, State},
     run::record::Record,
     text,
-    trace::{Masks, Trace},
+    trace::{self, Masks, Trace},
 };
 
 /// One thing that went wrong, and why.
@@ -25,11 +25,18 @@ pub(crate) struct Finding {
     pub fault: Fault,
     pub summary: String,
     pub detail: String,
+    /// Two hooks can have one name.
+    #[serde(skip)]
+    pub hook: Option<Identity>,
 }
 
 impl Finding {
     pub fn new(fault: Fault, summary: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { fault, summary: summary.into(), detail: detail.into() }
+        Self { fault, summary: summary.into(), detail: detail.into(), hook: None }
+    }
+
+    pub fn about(self, handler: &Handler) -> Self {
+        Self { hook: Some(handler.identity()), ..self }
     }
 }
 
@@ -63,7 +70,7 @@ impl Verdict {
     pub fn on(evidence: Evidence) -> Self {
         let Evidence { scenario, record, masks, .. } = evidence;
         let causes = Causes::new(evidence);
-        let mut findings = Vec::from_iter(breakdown(record));
+        let mut findings = Vec::from_iter(breakdown(evidence, &causes));
         findings.extend(loading(evidence, &causes));
         findings.extend(running(evidence, &causes));
         findings.extend(script::faults(evidence, &causes));
@@ -74,8 +81,11 @@ impl Verdict {
         let safe = |text: &str| text::printable(&masks.secrets.hide(text));
         let tidy = |findings: Vec<Finding>| -> Vec<Finding> {
             let mut told = HashSet::new();
-            let fresh = findings.into_iter().filter(|finding| told.insert((finding.fault, finding.summary.clone())));
-            fresh.map(|finding| Finding::new(finding.fault, safe(&finding.summary), safe(&finding.detail))).collect()
+            let fresh =
+                findings.into_iter().filter(|finding| told.insert((finding.summary.clone(), finding.hook.clone())));
+            fresh
+                .map(|finding| Finding { summary: safe(&finding.summary), detail: safe(&finding.detail), ..finding })
+                .collect()
         };
         Self {
             findings: tidy(findings),
@@ -92,10 +102,14 @@ impl Verdict {
     }
 }
 
-fn breakdown(record: &Record) -> Option<Finding> {
+fn breakdown(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Option<Finding> {
     let what = &record.breakdown.as_ref()?.what;
     let (summary, detail) = what.split_once('\n').unwrap_or((what, ""));
-    Some(Finding::new(Fault::Codex, summary, detail))
+    let runs = trace.turns.last().map(|turn| trace::runs(&turn.nodes)).unwrap_or_default();
+    let running = runs.iter().filter(|(run, _)| run.ended(Status::Running));
+    let suspects = running
+        .map(|(run, call)| format!("\n{} had not ended:\n{}", causes.name(&run.handler), causes.run(run, *call)));
+    Some(Finding::new(Fault::Codex, summary, (detail.to_owned() + &suspects.collect::<String>()).trim_start()))
 }
 
 fn loading(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Vec<Finding> {
@@ -106,7 +120,9 @@ fn loading(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Vec<Fin
             State::Untrusted | State::Modified => (Fault::Untrusted, "is not trusted"),
             State::Active | State::Disabled => continue,
         };
-        findings.push(Finding::new(fault, format!("{} {what}", causes.name(handler)), causes.never_ran(handler)));
+        findings.push(
+            Finding::new(fault, format!("{} {what}", causes.name(handler)), causes.never_ran(handler)).about(handler),
+        );
     }
     for handler in &trace.lost {
         let summary = format!("{} lost its trust during the run", causes.name(handler));
@@ -118,12 +134,16 @@ fn loading(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Vec<Fin
 }
 
 fn running(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Vec<Finding> {
-    let failed = trace.runs().filter(|(run, _)| run.ended(Status::Failed));
-    let failure = |(run, call)| {
-        let run: &crate::trace::HookRun = run;
-        Finding::new(Fault::HookFailed, format!("{} failed", causes.name(&run.handler)), causes.run(run, call))
-    };
-    let mut findings: Vec<_> = failed.map(failure).collect();
+    let mut findings = Vec::new();
+    for (run, call) in trace.runs() {
+        let what = match &run.seen {
+            _ if run.ended(Status::Failed) => "failed",
+            Some(seen) if output::is_interpreter_error(seen) => "crashed with exit 2, which Codex took for a refusal",
+            _ => continue,
+        };
+        let summary = format!("{} {what}", causes.name(&run.handler));
+        findings.push(Finding::new(Fault::HookFailed, summary, causes.run(run, call)).about(&run.handler));
+    }
     if trace.runs().next().is_none() && record.breakdown.is_none() {
         // The others are findings of their own.
         let loaded = record.handlers().filter(|handler| matches!(handler.state, State::Active | State::Disabled));
@@ -139,12 +159,18 @@ fn running(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Vec<Fin
 
 fn ignored_guards(Evidence { trace, .. }: Evidence, causes: &Causes) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (run, call) in trace.runs().filter(|(run, _)| run.is(Event::PreToolUse) || run.is(Event::PermissionRequest)) {
-        // An async run has no place among the calls, and can refuse none of them.
-        let call_ran = call.is_none_or(|call| call.effect.happened());
-        if call_ran && !run.ended(Status::Blocked) && run.seen.as_ref().is_some_and(output::means_to_refuse) {
-            let summary = format!("{} meant to refuse, and the tool ran all the same", causes.name(&run.handler));
-            findings.push(Finding::new(Fault::GuardIgnored, summary, causes.run(run, call)));
+    for (run, call) in trace.runs().filter(|(run, _)| !run.ended(Status::Blocked) && !run.ended(Status::Stopped)) {
+        let what = match Event::named(&run.event) {
+            // An async run has no place among the calls, and can refuse none of them.
+            Some(Event::PreToolUse | Event::PermissionRequest) if call.is_none_or(|call| call.effect.happened()) => {
+                "the tool ran all the same"
+            }
+            Some(Event::UserPromptSubmit) => "Codex took it for no refusal",
+            _ => continue,
+        };
+        if run.seen.as_ref().is_some_and(output::means_to_refuse) {
+            let summary = format!("{} meant to refuse, and {what}", causes.name(&run.handler));
+            findings.push(Finding::new(Fault::GuardIgnored, summary, causes.run(run, call)).about(&run.handler));
         }
     }
     findings

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::{Event, Status, codex::output_rules, observer::Observation, text, trace::HookRun};
+use crate::{Event, Status, codex::output_rules, observer::Observation, trace::HookRun};
 
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i-u)(decision|behavior)"?\s*:\s*"?(deny|block)\b|"continue"\s*:\s*false"#)
@@ -17,7 +17,32 @@ fn exit_code(seen: &Observation) -> Option<i32> {
 }
 
 pub(super) fn means_to_refuse(seen: &Observation) -> bool {
-    exit_code(seen) == Some(2) || (!seen.stdout.is_empty() && REFUSAL.is_match(&seen.stdout))
+    let refuses = |fields: &Value| {
+        let verdicts = [&fields["decision"], &fields["permissionDecision"], &fields["decision"]["behavior"]];
+        let mut verdicts = verdicts.into_iter().filter_map(Value::as_str).map(str::to_lowercase);
+        fields["continue"] == false || verdicts.any(|verdict| verdict == "deny" || verdict == "block")
+    };
+    match serde_json::from_str::<Value>(&seen.stdout) {
+        _ if exit_code(seen) == Some(2) => !is_interpreter_error(seen),
+        Ok(output) => refuses(&output) || refuses(&output["hookSpecificOutput"]),
+        Err(_) => seen.stdout.contains('{') && REFUSAL.is_match(&seen.stdout),
+    }
+}
+
+/// Python and the shells exit 2 when they cannot read or parse a script, and that is Codex's code for a refusal.
+pub(super) fn is_interpreter_error(seen: &Observation) -> bool {
+    let Some((speaker, complaint)) = seen.stderr.lines().next().and_then(|line| line.split_once(": ")) else {
+        return false;
+    };
+    let (speaker, complaint) = (speaker.rsplit('/').next().unwrap_or_default(), complaint.to_lowercase());
+    let is_the_hook = seen.command.contains(speaker) || complaint.starts_with("-c: ") || speaker.starts_with("python");
+    let complaints = ["can't open ", "cannot open ", "syntax error", "unexpected eof"];
+    // A hook's own words, as in `echo 'lint: syntax error' >&2`, are in its command.
+    let is_own_words = seen.command.to_lowercase().contains(&complaint);
+    exit_code(seen) == Some(2)
+        && is_the_hook
+        && !is_own_words
+        && complaints.iter().any(|known| complaint.contains(known))
 }
 
 pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
@@ -73,11 +98,7 @@ fn object_problem(event: Event, output: &Map<String, Value>) -> Option<String> {
     let unknown =
         |object: &Map<String, Value>, known: &[&str]| object.keys().find(|key| !known.contains(&key.as_str())).cloned();
     let refused = |path: &str, key: &str, known: &[&str]| {
-        format!(
-            "Codex refuses the field `{path}{}`; {event} takes {} there",
-            text::one_line(key, 100),
-            known.join(", ")
-        )
+        format!("Codex refuses the field `{path}{}`; {event} takes {} there", key, known.join(", "))
     };
     if let Some(key) = unknown(output, &top) {
         let misplaced = specific.contains(&&*key);

@@ -41,21 +41,21 @@ fn it_triggers_every_event_and_matcher() {
         .success()
         .json();
     insta::assert_snapshot!(rows(&report["releases"][0]), @"
-    SessionStart resume completed [added context]
+    SessionStart resume completed [added-context]
     SessionStart compact completed []
     UserPromptSubmit  completed []
     PreModelRequest  completed []
     PostModelRequest  completed []
-    PreToolUse mcp__git__.* blocked [refused the call]
+    PreToolUse mcp__git__.* blocked [refused-the-call]
     PreToolUse ^create_goal$ completed []
     PreToolUse WebFetch not-triggered []
-    PermissionRequest Edit completed [allowed the call]
-    PostToolUse Write blocked [replaced the output]
+    PermissionRequest Edit completed [allowed-the-call]
+    PostToolUse Write blocked [replaced-the-output]
     PreCompact auto completed []
     PostCompact manual completed []
     SubagentStart reviewer completed []
     SubagentStop reviewer completed []
-    Stop  completed [warned the user]
+    Stop  completed [warned-the-user]
     Interrupt  completed []
     SessionEnd  completed []
     ");
@@ -112,6 +112,13 @@ fn stop_hook() -> String {
     hooks_json(&[("PreToolUse", "Bash", r#"echo checking; echo '{"decision":"block","reason":"no"}'"#)]),
     &["guard-ignored: ", "other text before the JSON"],
 )]
+#[case::missing_script(hooks_json(&[("PreToolUse", "", "sh missing.sh")]), &["crashed with exit 2, which Codex took for a refusal"])]
+#[case::ignored_prompt_guard(hooks_json(&[("UserPromptSubmit", "", r#"echo hm; echo '{"decision":"block"}'"#)]), &["guard-ignored: "])]
+#[case::second_alternative(
+    hooks_json(&[("SessionStart", "startup|resume", "true")]).replace("cat >/dev/null; true", "! grep -q resume"),
+    &["hook-failed: SessionStart"],
+)]
+#[case::two_hooks_of_one_name(hooks_json(&[("Stop", "", "exit 1"), ("Stop", "", "exit 1")]), &["2 faults"])]
 #[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["no-hooks: ", "`bash` fits none", "`Bash`"])]
 fn a_failure_names_its_cause(#[case] content: String, #[case] cause: &[&str]) {
     Desk::new().write("hooks.json", content).hooktrace(&["check", "hooks.json"]).assert().code(1).says(cause);
@@ -124,4 +131,15 @@ fn a_release_without_a_hook_list_gets_our_own_finding() {
     desk.write("hooks.json", hooks_json(&[("Stop", "", "true"), ("PreToolUse", "", "true")]));
     let checked = desk.hooktrace(&["check", "hooks.json", "--codex", "0.114.0"]).assert().code(1);
     checked.says(&["1 of 2 hooks ran", "this release has no PreToolUse event; it arrived in Codex 0.117"]);
+}
+
+#[test]
+fn the_file_of_a_project_is_checked_in_that_project_even_inside_a_plugin() {
+    let desk = Desk::new();
+    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#)
+        .write("p/hooks/hooks.json", hooks_json(&[("Stop", "", "exit 1")]));
+    let sound = r#"echo '{"systemMessage":"the default decision: deny"}'"#;
+    desk.write("p/.codex/hooks.json", hooks_json(&[("PreToolUse", "", "sh .codex/guard.sh")]))
+        .write("p/.codex/guard.sh", sound);
+    desk.hooktrace(&["check", "p/.codex/hooks.json"]).assert().success().says(&["warned the user"]);
 }

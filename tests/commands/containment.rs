@@ -153,12 +153,15 @@ fn no_network_is_enforced_or_refused() {
     }
 }
 
-#[test]
-fn a_temporary_folder_inside_a_repository_is_refused() {
-    Desk::new()
-        .write(".git/HEAD", "")
+#[rstest]
+#[case::inside_a_repository(".git/HEAD", ".tmp", "is inside the git repository")]
+#[case::that_a_shell_would_expand("$HOME/.keep", "$HOME", "set TMPDIR to a plainer one")]
+fn an_unfit_temporary_folder_is_refused(#[case] file: &str, #[case] folder: &str, #[case] message: &str) {
+    let desk = Desk::new();
+    desk.write(file, "")
         .hooktrace(&["drive"])
+        .env("TMPDIR", desk.path(folder))
         .assert()
         .code(2)
-        .stderr(contains("is inside the git repository"));
+        .stderr(contains(message));
 }

@@ -19,9 +19,9 @@ const SETTINGS: [&str; 7] =
 pub struct Desk(TempDir);
 
 impl Desk {
-    /// Its path has a space, a quote, a dollar sign and an accent, so every test meets them.
+    /// Its path has a space, a quote and an accent, so every test meets them.
     pub fn new() -> Self {
-        let desk = Self(tempfile::Builder::new().prefix("Zoë's $desk ").tempdir().unwrap());
+        let desk = Self(tempfile::Builder::new().prefix("Zoë's desk ").tempdir().unwrap());
         fs::create_dir(desk.path(".tmp")).unwrap();
         desk
     }

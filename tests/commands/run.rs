@@ -199,3 +199,21 @@ fn the_mcp_servers_of_a_plugin_start_only_when_asked_for(#[case] arguments: &[&s
     desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).args(arguments).output().unwrap();
     assert_eq!(desk.path("started").exists(), starts);
 }
+
+#[test]
+fn a_rewrite_is_told_from_a_redaction() {
+    let rewrite = r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow","updatedInput":{"command":"*** Begin Patch\n*** Add File: a\n+new\n*** End Patch"}}}"#;
+    let scenario = r#"
+        hook = [{ event = "PreToolUse", matcher = "Edit", command = "cat >/dev/null; cat rewrite.json" }]
+        project = "project"
+        [[turn]]
+        prompt = "Go."
+        model = [{ shell = "echo password=madeup12345" }, { patch = "*** Add File: a\n+old" }, { say = "Done." }]
+        expect = { calls = ["ran", "rewritten"], file_contains = { a = "new" } }"#;
+    Desk::new()
+        .write("a.toml", scenario)
+        .write("project/rewrite.json", rewrite)
+        .hooktrace(&["run", "--no-snapshots"])
+        .assert()
+        .success();
+}

@@ -59,6 +59,12 @@ async fn backend() -> (MockServer, Arc<AtomicU32>) {
     Mock::given(path("/v1/responses")).respond_with(model).mount(&server).await;
     let no_models = ResponseTemplate::new(200).set_body_json(json!({ "models": [] }));
     Mock::given(path("/v1/models")).respond_with(no_models).mount(&server).await;
+    // Newer releases start no turn before they know where the account's requests may go.
+    let origin = format!("https://{}", server.address());
+    let account =
+        json!({ "id": "account-1", "workspace_backend_origin": origin, "account_routing_override": "NO_CONSTRAINT" });
+    let accounts = ResponseTemplate::new(200).set_body_json(json!({ "accounts": [account] }));
+    Mock::given(path("/backend-api/wham/accounts/check")).respond_with(accounts).mount(&server).await;
     (server, generation)
 }
 

@@ -1,0 +1,63 @@
+//! What `snapshots/` must be like as a whole. These tests need no Codex.
+
+mod compatibility;
+
+use std::{collections::BTreeSet, env, fs, path::PathBuf};
+
+use hooktrace::internal::{self, Entry};
+use walkdir::WalkDir;
+
+fn root() -> PathBuf {
+    env::var_os("CARGO_MANIFEST_DIR").map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from)
+}
+
+fn catalogue() -> Vec<Entry> {
+    internal::load(&[root().join("tests/scenarios")], Some(&root().join("snapshots"))).unwrap()
+}
+
+#[test]
+fn no_snapshot_repeats_the_one_before_it() {
+    let repeats = |entry: &Entry| {
+        entry.history.repeats().unwrap().iter().map(|release| entry.history.file(release)).collect::<Vec<_>>()
+    };
+    assert_eq!(catalogue().iter().flat_map(repeats).collect::<Vec<_>>(), Vec::<PathBuf>::new(), "run `hooktrace tidy`");
+}
+
+#[test]
+fn every_snapshot_has_a_scenario_and_a_pinned_release_that_it_applies_to() {
+    let files = WalkDir::new(root().join("snapshots")).into_iter().map(|file| file.unwrap().into_path());
+    let mut orphans: BTreeSet<_> = files.filter(|file| file.extension().is_some_and(|end| end == "snap")).collect();
+    assert!(!orphans.is_empty());
+    for entry in catalogue() {
+        for release in internal::pinned().iter().filter(|release| internal::applies_to(&entry.scenario, release)) {
+            orphans.remove(&entry.history.file(release));
+        }
+    }
+    assert_eq!(orphans, BTreeSet::new());
+}
+
+#[test]
+fn every_scenario_says_why_it_matters_and_has_a_snapshot_from_its_first_release_on() {
+    let is_complete = |entry: &Entry| {
+        let first = internal::pinned().into_iter().find(|release| internal::applies_to(&entry.scenario, release));
+        !internal::about(&entry.scenario).is_empty()
+            && first.is_some_and(|first| entry.history.inherited_by(&first).is_some())
+    };
+    let incomplete: Vec<_> =
+        catalogue().into_iter().filter(|entry| !is_complete(entry)).map(|entry| entry.name).collect();
+    assert_eq!(incomplete, [""; 0]);
+}
+
+#[test]
+fn the_compatibility_page_is_current() {
+    let (file, page) = (root().join("docs/compatibility.md"), compatibility::page(&catalogue()));
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&file, &page).unwrap();
+    }
+    let written = fs::read_to_string(file).unwrap().replace("\r\n", "\n");
+    assert!(
+        written == page,
+        "run `UPDATE_DOCS=1 cargo nextest run --test history`:\n{}",
+        internal::diff(&written, &page)
+    );
+}
