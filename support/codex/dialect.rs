@@ -91,7 +91,7 @@ impl Dialect {
     }
 
     pub fn refuses_plugin_symlinks(self) -> bool {
-        self.minor >= 172
+        self.minor >= 164
     }
 
     /// Whether a hook that exits without reading its input can fail with a broken pipe.
@@ -164,7 +164,7 @@ impl Dialect {
         let (server, tool) = (server.replace('-', "_"), tool.replace('-', "_"));
         match self.minor {
             ..121 => (None, format!("mcp__{server}__{tool}")),
-            121..134 => (Some(format!("mcp__{server}__")), tool),
+            121..135 => (Some(format!("mcp__{server}__")), tool),
             _ => (Some(format!("mcp__{server}")), tool),
         }
     }
