@@ -21,8 +21,10 @@ use crate::{NEW, OLD, codex};
 
 /// Every token holds this, but for the id token.
 const MARK: &str = "made-up-token";
-/// An unsigned JWT whose claims are `{"email":"a@example.com"}`.
-const ID_TOKEN: &str = "eyJhbGciOiJub25lIn0.eyJlbWFpbCI6ImFAZXhhbXBsZS5jb20ifQ.bm9uZQ";
+/// An unsigned JWT whose claims name the plan `plus`, `account-1` and `user-1`.
+const ID_TOKEN: &str = "eyJhbGciOiJub25lIn0.\
+    eyJodHRwczovL2FwaS5vcGVuYWkuY29tL2F1dGgiOnsiY2hhdGdwdF9wbGFuX3R5cGUiOiJwbHVzIiwiY2hhdGdwdF\
+    9hY2NvdW50X2lkIjoiYWNjb3VudC0xIiwiY2hhdGdwdF91c2VyX2lkIjoidXNlci0xIn19.bm9uZQ";
 
 fn tokens(generation: u32) -> Value {
     json!({

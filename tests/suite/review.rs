@@ -57,7 +57,8 @@ fn review() -> Result<(), Failed> {
 
     assert!(!suite(project, NEW)?.status.success());
     let listing = cargo_insta(project, "pending-snapshots")?;
-    let mut pending: Vec<_> = listing.lines().filter_map(|line| line.rsplit('/').next()).collect();
+    let mut pending: Vec<_> =
+        listing.lines().filter_map(|line| line.rsplit('/').next()).filter(|name| name.ends_with(".snap")).collect();
     pending.sort_unstable();
     assert_eq!(pending, [format!("broken@{NEW}.snap"), format!("changed@{NEW}.snap")]);
     for name in ["broken", "changed"] {
