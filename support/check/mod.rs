@@ -16,11 +16,12 @@ pub(crate) use self::{
     row::{NOT_TRIGGERED, Row, table},
 };
 use crate::{
-    Codex, Fault, Outcome, Scenario,
+    Codex, Event, Fault, Outcome, Scenario,
     error::{Context, Result, bail},
     inventory::{Handler, Identity, State, manifest},
     run::Options,
-    verdict::{Causes, Finding},
+    trace::{Entry, HookRun},
+    verdict::{Causes, Finding, NOTHING_DECLARED},
 };
 
 /// A scenario that installs what `path` holds, as its users would, and has no turn yet.
@@ -82,7 +83,7 @@ impl Checked {
             checked.absorb(&probe, &probe.run_blocking(codex, options)?, keep);
         }
         if checked.hooks.iter().all(|row| row.ran == 0) && checked.faults.is_empty() {
-            let why = if checked.hooks.is_empty() { "no file that Codex reads declares one" } else { "" };
+            let why = if checked.hooks.is_empty() { NOTHING_DECLARED } else { "" };
             checked.faults.push(Finding::new(Fault::NoHooks, "not one hook ran", why));
         }
         Ok(checked)
@@ -112,9 +113,14 @@ impl Checked {
         if outcome.record.breakdown.is_some() {
             self.stderr_tail = outcome.stderr_tail();
         }
-        self.faults.extend(fresh);
-        for note in &outcome.verdict.notes {
-            self.notes.extend((!self.notes.contains(note)).then(|| note.clone()));
+        for mut finding in fresh {
+            if self.faults.iter().any(|earlier| earlier.hook == finding.hook && earlier.detail == finding.detail) {
+                finding.detail.clear();
+            }
+            self.faults.push(finding);
+        }
+        for note in outcome.verdict.notes.iter().cloned().chain(remarks(outcome, &causes)) {
+            self.notes.extend((!self.notes.contains(&note)).then_some(note));
         }
     }
 
@@ -125,4 +131,20 @@ impl Checked {
         }
         &mut self.hooks[index]
     }
+}
+
+/// What is no fault, and yet may not be what the author meant.
+fn remarks(outcome: &Outcome, causes: &Causes) -> Vec<String> {
+    let entries = outcome.trace.runs().flat_map(|(run, _)| run.entries.iter().map(move |entry| (run, entry)));
+    let remark = |(run, entry): (&HookRun, &Entry)| {
+        let what = match &*entry.kind {
+            "feedback" if run.is(Event::UserPromptSubmit) => "refused the prompt, so later hooks had no turn to run in",
+            "context" if entry.text.contains("\"hookSpecificOutput\"") => {
+                "printed text before its JSON, so the model got it all as plain text"
+            }
+            _ => return None,
+        };
+        Some(format!("{} {what}: {}", causes.name(&run.handler), outcome.masks.line(&entry.text, 200)))
+    };
+    entries.filter_map(remark).collect()
 }

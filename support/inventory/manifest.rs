@@ -23,7 +23,7 @@ pub(crate) fn read(plugin: &Path) -> Value {
 
 /// Why Codex would not read the manifest.
 pub(crate) fn problem(plugin: &Path) -> Option<String> {
-    let Some(manifest) = path_in(plugin) else { return Some(format!("the folder has no {}", MANIFESTS[0])) };
+    let Some(manifest) = path_in(plugin) else { return Some(format!("{} has no {}", plugin.display(), MANIFESTS[0])) };
     read_json(&manifest)
         .map_or_else(Some, |(_, problem)| problem)
         .map(|problem| format!("{}: {problem}", manifest.display()))

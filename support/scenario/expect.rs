@@ -66,6 +66,11 @@ impl TryFrom<toml::Value> for HookExpectation {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
+        if value.is_table() {
+            return Err(
+                "a hook takes a status or a list of them; a name with a dot needs quotes, as in \"guard.js\"".into()
+            );
+        }
         let parsed =
             if value.is_array() { value.try_into().map(Self::Runs) } else { value.try_into().map(Self::Every) };
         parsed.map_err(|error| error.message().to_owned())

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::json;
 use toml::de::{DeTable, DeValue};
 use walkdir::WalkDir;
 
@@ -69,6 +70,12 @@ fn with_nearest(message: &str) -> String {
         return text::one_line(message, 300);
     };
     let typed = unknown.split('`').nth(1).unwrap_or_default();
+    let is_top_level = toml::from_str::<Scenario>(&format!("{} = []", json!(typed)))
+        .err()
+        .is_none_or(|error| !error.message().starts_with("unknown field"));
+    if is_top_level && unknown.starts_with("unknown field") {
+        return format!("`{typed}` is a top-level key; move it above the first table");
+    }
     let kind = if unknown.starts_with("unknown field") { "key" } else { "value" };
     let nearest = text::nearest(typed, valid.split('`').skip(1).step_by(2)).unwrap_or_default();
     format!("unknown {kind} `{}`; did you mean `{nearest}`?", text::one_line(typed, 100))

@@ -32,6 +32,8 @@ fn parse(source: &str) -> Result<Scenario, (usize, String)> {
 #[case::event("PreToolUse", "PreTool", 4, "unknown event `PreTool`; did you mean `PreToolUse`?")]
 #[case::status("\"blocked", "\"block", 14, "unknown value `block`; did you mean `blocked`?")]
 #[case::hook_name("{ guard", "{ gaurd", 14, "no hook or event is named `gaurd`; did you mean `guard`?")]
+#[case::misplaced_key("prompt =", "plugin =", 10, "`plugin` is a top-level key")]
+#[case::dotted_name("{ guard", "{ guard.js", 14, "a hook takes a status or a list of them; a name with a dot")]
 #[case::two_actions("say =", "shell = \"x\", say =", 11, "a reply takes exactly one of")]
 #[case::escaping_path("hooks = { guard = \"blocked\" }", "files = [\"../x\"]", 13, "`../x` must be a relative path")]
 #[case::missing_file("about =", "hooks_file =", 1, "there is no file /nowhere/Café")]

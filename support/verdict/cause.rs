@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Evidence, output};
 use crate::{
-    Event,
+    Event, Status,
     inventory::{Handler, State},
     scenario::{Call, CallEffect},
     text,
@@ -93,7 +93,7 @@ impl<'a> Causes<'a> {
             _ if used.is_empty() => "this release runs no hooks for the tools that the model called".into(),
             Some(matcher) if !self.fits_a_call(handler) => {
                 format!(
-                    "its matcher `{matcher}` fits none of the tool names that Codex used: {used}. A plain name must be exact"
+                    "its matcher `{matcher}` fits none of the tool names that Codex used: {used}. A plain name must be exact, in letter case too"
                 )
             }
             _ if event == Event::PermissionRequest => {
@@ -125,6 +125,11 @@ impl<'a> Causes<'a> {
         lines.extend(
             run.entries.iter().filter(|entry| entry.kind == "error").map(|entry| ("Codex", shown(&entry.text))),
         );
+        // Codex has rules of its own, and its refusal must not pass for the hook's.
+        let refusal = call
+            .filter(|call| !call.effect.happened() && !run.ended(Status::Blocked))
+            .and_then(|call| call.output.as_ref());
+        lines.extend(refusal.map(|output| ("answer", masks.line(output, 200))));
         match (&run.seen, &record.unobserved) {
             (Some(seen), _) => {
                 lines.extend([

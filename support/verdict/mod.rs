@@ -19,6 +19,9 @@ use crate::{
     trace::{self, Masks, Trace},
 };
 
+pub(crate) const NOTHING_DECLARED: &str = "no file that Codex reads declares one. A plugin's hooks go in hooks/hooks.json, \
+    or in the files that its manifest names under `hooks`; a project's in .codex/hooks.json";
+
 /// One thing that went wrong, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Finding {
@@ -150,7 +153,7 @@ fn running(Evidence { record, trace, .. }: Evidence, causes: &Causes) -> Vec<Fin
         let mut reasons: Vec<_> =
             loaded.map(|handler| format!("{}: {}", causes.name(handler), causes.never_ran(handler))).collect();
         if record.handlers().next().is_none() {
-            reasons.push("no file that Codex reads declares one".into());
+            reasons.push(NOTHING_DECLARED.into());
         }
         findings.push(Finding::new(Fault::NoHooks, "not one hook ran", reasons.join("\n")));
     }
@@ -165,7 +168,9 @@ fn ignored_guards(Evidence { trace, .. }: Evidence, causes: &Causes) -> Vec<Find
             Some(Event::PreToolUse | Event::PermissionRequest) if call.is_none_or(|call| call.effect.happened()) => {
                 "the tool ran all the same"
             }
-            Some(Event::UserPromptSubmit) => "Codex took it for no refusal",
+            Some(Event::PreToolUse | Event::PermissionRequest | Event::UserPromptSubmit) => {
+                "Codex took it for no refusal"
+            }
             _ => continue,
         };
         if run.seen.as_ref().is_some_and(output::means_to_refuse) {

@@ -25,29 +25,47 @@ pub(super) fn means_to_refuse(seen: &Observation) -> bool {
     match serde_json::from_str::<Value>(&seen.stdout) {
         _ if exit_code(seen) == Some(2) => !is_interpreter_error(seen),
         Ok(output) => refuses(&output) || refuses(&output["hookSpecificOutput"]),
+        Err(_) if seen.stdout.trim().is_empty() => {
+            seen.stderr.trim().starts_with('{') && REFUSAL.is_match(&seen.stderr)
+        }
         Err(_) => seen.stdout.contains('{') && REFUSAL.is_match(&seen.stdout),
     }
 }
 
-/// Python and the shells exit 2 when they cannot read or parse a script, and that is Codex's code for a refusal.
+/// Python and the shells exit 2 when they cannot read or parse a script or its arguments.
+/// That is Codex's code for a refusal.
 pub(super) fn is_interpreter_error(seen: &Observation) -> bool {
-    let Some((speaker, complaint)) = seen.stderr.lines().next().and_then(|line| line.split_once(": ")) else {
-        return false;
+    const COMPLAINTS: [&str; 5] =
+        ["can't open ", "cannot open ", "syntax error", "unexpected eof", "error: the following arguments"];
+    let is_one = |(speaker, complaint): (&str, &str)| {
+        let (speaker, complaint) = (speaker.rsplit('/').next().unwrap_or_default(), complaint.to_lowercase());
+        let is_the_hook =
+            seen.command.contains(speaker) || complaint.starts_with("-c: ") || speaker.starts_with("python");
+        // A hook's own words, as in `echo 'lint: syntax error' >&2`, are in its command.
+        let is_own_words = || seen.command.to_lowercase().contains(&complaint);
+        is_the_hook && COMPLAINTS.iter().any(|known| complaint.contains(known)) && !is_own_words()
     };
-    let (speaker, complaint) = (speaker.rsplit('/').next().unwrap_or_default(), complaint.to_lowercase());
-    let is_the_hook = seen.command.contains(speaker) || complaint.starts_with("-c: ") || speaker.starts_with("python");
-    let complaints = ["can't open ", "cannot open ", "syntax error", "unexpected eof"];
-    // A hook's own words, as in `echo 'lint: syntax error' >&2`, are in its command.
-    let is_own_words = seen.command.to_lowercase().contains(&complaint);
-    exit_code(seen) == Some(2)
-        && is_the_hook
-        && !is_own_words
-        && complaints.iter().any(|known| complaint.contains(known))
+    exit_code(seen) == Some(2) && seen.stderr.lines().take(20).filter_map(|line| line.split_once(": ")).any(is_one)
+}
+
+/// Where a hook's files are, if its stderr says that one was not found.
+fn missing_file_advice(run: &HookRun, seen: &Observation) -> Option<String> {
+    let complaints = ["No such file", "Cannot find module", "cannot open", "No module named"];
+    let advice = match &*run.handler.source {
+        "plugin" => {
+            "a hook runs in the user's folder, and reaches its plugin's files through ${PLUGIN_ROOT}. Codex installs no symbolic links"
+        }
+        _ => "a relative path starts at the thread's folder, and HOME is the sandbox's",
+    };
+    complaints.iter().any(|complaint| seen.stderr.contains(complaint)).then(|| format!("a file is missing: {advice}"))
 }
 
 pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
     let event = Event::named(&run.event)?;
     let said = |part: &str| run.entries.iter().any(|entry| entry.kind == "error" && entry.text.contains(part));
+    if is_interpreter_error(seen) {
+        return missing_file_advice(run, seen);
+    }
     let was_heard =
         run.entries.iter().any(|entry| entry.kind == "feedback" || entry.kind == "stop") || run.ended(Status::Stopped);
     if !run.ended(Status::Failed) && (was_heard || !means_to_refuse(seen)) {
@@ -59,6 +77,9 @@ pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
         Some(_) if !seen.output_closed => {
             "a background process kept its output open; redirect that process's output".into()
         }
+        Some(0) if seen.stdout.trim().is_empty() && means_to_refuse(seen) => {
+            "its answer went to stderr, and Codex reads JSON on stdout only".into()
+        }
         Some(0) => return stdout_problem(event, seen.stdout.trim()),
         Some(2) if seen.stderr.trim().is_empty() => "exit 2 blocks only with a reason on stderr".into(),
         Some(2) => format!("exit 2 does not block {event}"),
@@ -66,11 +87,13 @@ pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
         Some(127) if seen.stderr.contains('\r') => {
             "a line of the script ends in CRLF; save it with LF line ends".into()
         }
-        Some(127) => "the shell did not find the command; a relative path starts at the thread's folder".into(),
+        Some(127) => missing_file_advice(run, seen).unwrap_or("the shell did not find the command on PATH".into()),
         Some(code) if means_to_refuse(seen) => {
             format!("Codex reads stdout only after exit 0, and this was exit {code}")
         }
-        _ => return None,
+        Some(1) if event == Event::PreToolUse => missing_file_advice(run, seen)
+            .unwrap_or("only exit 2 refuses a call; after any other failure it runs".into()),
+        _ => return missing_file_advice(run, seen),
     })
 }
 

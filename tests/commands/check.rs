@@ -114,6 +114,7 @@ fn stop_hook() -> String {
 )]
 #[case::missing_script(hooks_json(&[("PreToolUse", "", "sh missing.sh")]), &["crashed with exit 2, which Codex took for a refusal"])]
 #[case::ignored_prompt_guard(hooks_json(&[("UserPromptSubmit", "", r#"echo hm; echo '{"decision":"block"}'"#)]), &["guard-ignored: "])]
+#[case::answer_on_stderr(hooks_json(&[("PreToolUse", "", r#"echo '{"decision":"block"}' >&2"#)]), &["its answer went to stderr"])]
 #[case::second_alternative(
     hooks_json(&[("SessionStart", "startup|resume", "true")]).replace("cat >/dev/null; true", "! grep -q resume"),
     &["hook-failed: SessionStart"],
@@ -142,4 +143,15 @@ fn the_file_of_a_project_is_checked_in_that_project_even_inside_a_plugin() {
     desk.write("p/.codex/hooks.json", hooks_json(&[("PreToolUse", "", "sh .codex/guard.sh")]))
         .write("p/.codex/guard.sh", sound);
     desk.hooktrace(&["check", "p/.codex/hooks.json"]).assert().success().says(&["warned the user"]);
+}
+
+#[test]
+fn a_refusal_of_codex_itself_does_not_cover_for_a_broken_guard() {
+    let desk = Desk::new();
+    desk.write(
+        "hooks.json",
+        hooks_json(&[("PreToolUse", "Bash", r#"echo hm; echo '{"decision":"block","reason":"no"}'"#)]),
+    );
+    let checked = desk.hooktrace(&["check", "hooks.json", "--shell", "rm -rf build"]).assert().code(1);
+    checked.says(&["Codex took it for no refusal", "(not-run)", "answer:  "]);
 }
