@@ -29,6 +29,8 @@ pub fn trial() -> Trial {
 fn suite(project: &Path, release: &str) -> Result<Output, Failed> {
     let mut command = Command::new(env::current_exe()?);
     command.arg("topic/").env_remove("CODEX_BIN").env_remove("INSTA_FORCE_PASS").env("CODEX_VERSIONS", release);
+    // The sandboxes that failures keep go with the project.
+    command.env("TMPDIR", project);
     Ok(command.env("INSTA_WORKSPACE_ROOT", project).env("INSTA_UPDATE", "new").output()?)
 }
 
