@@ -60,6 +60,23 @@ impl<'a> Session<'a> {
     }
 
     async fn step(&mut self, turn: &Turn, step: &mut Step) -> Result<(), Halt> {
+        self.prepare(turn).await?;
+        (step.thread, step.inventory) = (self.thread.clone(), Arc::clone(&self.inventory));
+        // The clock starts anew, so that a slow start-up takes nothing from the hooks.
+        let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
+        let server = self.server.as_mut().expect("`prepare` started it");
+        server.begin_turn(deadline, turn.approval);
+        let end = turn::play(stage, server, turn, step).await?;
+        if let Some(server) = self.server.take_if(|_| turn.action == Move::Quit) {
+            server.close().await?;
+        }
+        turn::settle(stage, turn, step, deadline).await?;
+        step.end = Some(end);
+        Ok(())
+    }
+
+    /// Gives the turn its files, a running Codex and its thread.
+    async fn prepare(&mut self, turn: &Turn) -> Result<(), Halt> {
         let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
         let first = self.thread.is_empty();
         let opens = turn.thread.or(first.then_some(Thread::New));
@@ -77,8 +94,7 @@ impl<'a> Session<'a> {
         if self.server.is_none() {
             let started =
                 AppServer::start(stage.sandbox, &stage.codex.path, &stage.sources.flags, &stage.variables, deadline);
-            let (mut server, stderr) = started.context("cannot start Codex")?;
-            server.begin_turn(deadline, turn.approval);
+            let (server, stderr) = started.context("cannot start Codex")?;
             self.stderr = Some(stderr);
             self.server.insert(server).initialize().await?;
         }
@@ -93,13 +109,6 @@ impl<'a> Session<'a> {
         if first {
             turn::change_files(stage, turn, &self.thread).await?;
         }
-        (step.thread, step.inventory) = (self.thread.clone(), Arc::clone(&self.inventory));
-        let end = turn::play(stage, server, turn, step).await?;
-        if let Some(server) = self.server.take_if(|_| turn.action == Move::Quit) {
-            server.close().await?;
-        }
-        turn::settle(stage, turn, step, deadline).await?;
-        step.end = Some(end);
         Ok(())
     }
 }
