@@ -57,6 +57,39 @@ fn the_users_own_home_is_neither_read_nor_written() {
     assert_eq!(desk.list("home/.codex"), ["auth.json", "config.toml", "hooks.json"]);
 }
 
+/// On Linux the keyring is behind the session bus, which a test can stand in for.
+#[cfg(target_os = "linux")]
+#[rstest]
+#[case::by_default("", "[]", false)]
+#[case::whatever_the_config_says("mcp_oauth_credentials_store = 'keyring'", "[]", false)]
+#[case::for_a_login("cli_auth_credentials_store = 'auto'", "[]", false)]
+#[case::unless_a_flag_says_so("", "['mcp_oauth_credentials_store=auto']", true)]
+fn the_users_keyring_is_not_asked(
+    #[case] setting: &str,
+    #[case] flags: &str,
+    #[case] asked: bool,
+    #[values(OLD, NEW)] release: &str,
+) {
+    // A bus address cannot hold the desk's accent.
+    let (desk, plain) = (Desk::new(), tempfile::tempdir().unwrap());
+    let address = plain.path().join("bus");
+    let bus = std::os::unix::net::UnixListener::bind(&address).unwrap();
+    let (tell, told) = std::sync::mpsc::channel();
+    // Codex waits for each call to be hung up on, so none is still untold when the run ends.
+    std::thread::spawn(move || bus.incoming().try_for_each(|_call| tell.send(())));
+    // Codex looks for a required server's tokens before it gives up on the server, and so on the thread.
+    let config = format!("{setting}\nmcp_servers.remote = {{ url = 'http://127.0.0.1:1', required = true }}");
+    let settings = format!(
+        "env.DBUS_SESSION_BUS_ADDRESS = 'unix:path={}'\nflags = {flags}\nconfig = {config:?}",
+        address.display()
+    );
+    desk.write("a.toml", format!("{settings}\n{}", scenario(&desk, "cat >/dev/null")));
+
+    desk.hooktrace(&["run", "--no-snapshots", "--codex", release]).assert().code(1).says(&["required MCP servers"]);
+
+    assert_eq!(told.try_recv().is_ok(), asked);
+}
+
 #[rstest]
 #[case::success("true", 0, 0)]
 #[case::failure("exit 1", 1, 1)]
