@@ -20,7 +20,7 @@ use std::{
 
 use nix::{
     sys::{
-        signal::{self, SigHandler, SigSet},
+        signal::{self, SigHandler, SigSet, Signal},
         wait::{WaitPidFlag, WaitStatus, waitpid},
     },
     unistd::{self, Pid},
@@ -44,8 +44,12 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     let folder = Path::new(arguments.first().ok_or(io::ErrorKind::InvalidInput)?);
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     unistd::setsid()?;
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { signal::signal(signal::SIGPIPE, SigHandler::SigIgn) }?;
+    // `nohup` and a shell's `&` ignore signals, and hooks would inherit that.
+    for each in Signal::iterator().filter(|each| ![Signal::SIGKILL, Signal::SIGSTOP].contains(each)) {
+        let action = if each == Signal::SIGPIPE { SigHandler::SigIgn } else { SigHandler::SigDfl };
+        // SAFETY: neither action installs a handler.
+        unsafe { signal::signal(each, action) }?;
+    }
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
     // A user namespace can be entered only while there is one thread.

@@ -12,7 +12,7 @@ use std::{
 use hooktrace::{Codex, Event, Hook, Scenario, Turn};
 use nix::{
     sys::{
-        signal::{Signal, killpg},
+        signal::{self, SigHandler, Signal, killpg},
         stat::Mode,
     },
     unistd::{Pid, mkfifo},
@@ -117,6 +117,8 @@ fn nothing_outlives_a_signal(#[values(Signal::SIGINT, Signal::SIGTERM, Signal::S
     // Descriptor 9 is inherited by the keeper, so it closes when the last of the run has gone.
     let mut command = desk.process("bash");
     command.args(["-c", r#"exec "$0" run 9>&1"#]).arg(binary()).process_group(0).stdout(Stdio::piped());
+    // SAFETY: restoring a default action is async-signal-safe. Tests in a background job start with SIGINT ignored.
+    unsafe { command.pre_exec(|| Ok(signal::signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
     let mut child = command.spawn().unwrap();
     let ids = BufReader::new(File::open(desk.path("ids")).unwrap()).lines().next().unwrap().unwrap();
 
@@ -126,6 +128,18 @@ fn nothing_outlives_a_signal(#[values(Signal::SIGINT, Signal::SIGTERM, Signal::S
     assert!(!child.wait().unwrap().success());
     assert_ended(&ids);
     assert_eq!(desk.list(".tmp"), [""; 0]);
+}
+
+#[rstest]
+fn a_hook_gets_the_signals_that_the_caller_ignores(#[values("INT", "HUP", "TERM")] name: &str) {
+    let desk = Desk::new();
+    desk.write(
+        "hooks.json",
+        hooks_json(&[("SessionStart", "", &format!("trap 'echo caught' {name}; kill -{name} $$"))]),
+    );
+    let mut command = desk.process("bash");
+    command.args(["-c", r#"trap '' "$1"; exec "$0" drive --hooks hooks.json"#]).arg(binary()).arg(name);
+    assert_cmd::Command::from_std(command).assert().success().says(&["context: caught"]);
 }
 
 #[tokio::test]
