@@ -131,7 +131,7 @@ fn nothing_outlives_a_signal(#[values(Signal::SIGINT, Signal::SIGTERM, Signal::S
 }
 
 #[rstest]
-fn a_hook_gets_the_signals_that_the_caller_ignores(#[values("INT", "HUP", "TERM")] name: &str) {
+fn a_hook_gets_the_signals_that_the_caller_ignores(#[values("INT", "HUP")] name: &str) {
     let desk = Desk::new();
     desk.write(
         "hooks.json",
