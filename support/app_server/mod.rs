@@ -17,6 +17,7 @@ pub(crate) use self::{
     stderr::StderrTail,
 };
 use crate::{
+    codex,
     sandbox::{Process, Sandbox},
     scenario::Approval,
     text,
@@ -101,11 +102,9 @@ impl AppServer {
     ) -> io::Result<(Self, StderrTail)> {
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
-        let arguments: Vec<String> =
-            flags.iter().flat_map(|flag| ["-c", flag]).chain(["app-server"]).map(Into::into).collect();
         let process = sandbox.spawn(
             codex,
-            &arguments,
+            &codex::arguments(flags, &["app-server"]),
             variables,
             [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()],
         )?;

@@ -29,6 +29,15 @@ use crate::{
 
 const VERSION_DEADLINE: Duration = Duration::from_secs(30);
 
+/// The keyring belongs to the account, not to a home, and holds the user's real tokens.
+const NO_KEYRING: [&str; 2] = ["cli_auth_credentials_store=\"file\"", "mcp_oauth_credentials_store=\"file\""];
+
+/// The arguments of every Codex that hooktrace starts in a sandbox. A later override wins.
+pub(crate) fn arguments(overrides: &[String], command: &[&str]) -> Vec<String> {
+    let overrides = NO_KEYRING.into_iter().chain(overrides.iter().map(String::as_str));
+    overrides.flat_map(|flag| ["-c", flag]).chain(command.iter().copied()).map(Into::into).collect()
+}
+
 /// A Codex binary that is ready to run.
 #[derive(Clone, Debug)]
 pub struct Codex {

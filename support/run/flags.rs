@@ -14,9 +14,6 @@ use crate::{
     scenario::{McpTool, Source},
 };
 
-/// The keyring belongs to the account, not to a home, and holds the user's real tokens.
-const NO_KEYRING: [&str; 2] = ["cli_auth_credentials_store=\"file\"", "mcp_oauth_credentials_store=\"file\""];
-
 /// Codex splits a key at every dot, so names that may hold one go inside the value.
 fn flag(key: &str, value: &Value) -> Result<String> {
     let value = value
@@ -43,7 +40,6 @@ pub(super) fn all(scenario: &Scenario, options: &Options, sources: &Sources, mod
     let mut flags: Vec<String> =
         defaults.into_iter().filter(|(key, _)| !configured(key)).map(|(key, value)| format!("{key}={value}")).collect();
     flags.extend(provider(model_url)?);
-    flags.extend(NO_KEYRING.map(String::from));
     if scenario.trust_project.0 {
         let trusted = [&sources.workspace, &sources.cwd]
             .map(|folder| (folder.to_string_lossy().into(), json!({ "trust_level": "trusted" })));

@@ -13,7 +13,7 @@ use super::{Halt, install};
 use crate::{
     Codex, Scenario,
     app_server::{AppServer, Breakdown, Deadline},
-    codex::{cache, dialect::PluginRoute},
+    codex::{self, cache, dialect::PluginRoute},
     error::{Context, Result, bail},
     inventory::manifest,
     sandbox::{Sandbox, files},
@@ -92,13 +92,11 @@ impl Offered {
         marketplace: &Path,
         limit: Duration,
     ) -> Result<(), String> {
-        for arguments in [
+        for command in [
             &["plugin", "marketplace", "add", &marketplace.to_string_lossy()][..],
             &["plugin", "add", "--", &self.id()],
         ] {
-            sandbox
-                .run(&codex.path, &arguments.iter().map(|&word| word.into()).collect::<Vec<_>>(), &[], limit)
-                .await?;
+            sandbox.run(&codex.path, &codex::arguments(&[], command), &[], limit).await?;
         }
         Ok(())
     }

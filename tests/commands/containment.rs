@@ -1,10 +1,10 @@
 //! What a run can reach, and what it leaves behind.
 
 use std::{
-    fs::File,
+    fs::{self, File, Permissions},
     io::{BufRead, BufReader, Read},
     net::TcpListener,
-    os::unix::process::CommandExt,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     path::Path,
     process::{Command, Stdio},
 };
@@ -20,7 +20,7 @@ use nix::{
 use predicates::str::contains;
 use rstest::rstest;
 
-use crate::desk::{Desk, NEW, OLD, Printed, binary, hooks_json};
+use crate::desk::{Desk, NEW, OLD, Printed, binary, hooks_json, in_checkout};
 
 /// Leaves its own session, and tells its id and that of the hook.
 const DAEMON: &str = r#"cat >/dev/null; setsid sleep 600 >/dev/null 2>&1 & echo $! $$ >"$IDS""#;
@@ -88,6 +88,24 @@ fn the_users_keyring_is_not_asked(
     desk.hooktrace(&["run", "--no-snapshots", "--codex", release]).assert().code(1).says(&["required MCP servers"]);
 
     assert_eq!(told.try_recv().is_ok(), asked);
+}
+
+#[test]
+fn the_codex_that_installs_a_plugin_is_kept_from_the_keyring_too() {
+    let (desk, codex) = (Desk::new(), Codex::release(NEW).unwrap());
+    let [log, real] =
+        [&desk.path("starts"), codex.path()].map(|path| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned());
+    desk.write("codex", format!("#!/bin/sh\necho \"$*\" >>{log}\nexec {real} \"$@\""));
+    fs::set_permissions(desk.path("codex"), Permissions::from_mode(0o755)).unwrap();
+
+    let mut command = desk.hooktrace(&["drive", "--plugin", &in_checkout("docs/example-plugin")]);
+    command.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex")).assert().success();
+
+    let starts = desk.read("starts");
+    assert!(starts.contains("plugin add"), "{starts}");
+    for start in starts.lines().filter(|start| *start != "--version") {
+        assert_eq!(start.matches("_credentials_store=\"file\"").count(), 2, "{start}");
+    }
 }
 
 #[rstest]
