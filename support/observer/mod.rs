@@ -5,6 +5,8 @@
 //! hashes that trust them, stay as they are.
 
 #[cfg(target_os = "linux")]
+mod hook_process;
+#[cfg(target_os = "linux")]
 pub(crate) mod tap;
 
 use std::{

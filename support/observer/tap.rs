@@ -5,7 +5,7 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{self, Read, Write},
+    io::{self, PipeReader, Read, Write},
     os::{
         fd::AsFd,
         unix::{
@@ -14,30 +14,32 @@ use std::{
         },
     },
     path::Path,
-    process::{Command, Stdio},
-    sync::Mutex,
+    process::{Command, ExitStatus},
     time::Instant,
 };
 
 use nix::{
     fcntl::{SpliceFFlags, tee},
-    poll::{PollFd, PollFlags, poll},
-    sys::{prctl, signal},
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    sys::{
+        signal::{self, SigSet},
+        signalfd::{SfdFlags, SignalFd},
+    },
     unistd,
 };
 
-use super::{Logged, MAX_OUTPUT, socket_path};
+use super::{Logged, MAX_OUTPUT, hook_process::HookProcess, socket_path};
 
 /// Codex writes the payload right after it starts a hook. Anything slower is no hook.
 const PAYLOAD_WAIT_MS: u16 = 30_000;
 
-struct Log(Mutex<File>);
+struct Log(File);
 
 impl Log {
     /// A log that cannot be written must not change what the hook does.
     fn add(&self, entry: &Logged) {
-        if let (Ok(mut file), Ok(line)) = (self.0.lock(), serde_json::to_string(entry)) {
-            file.write_all((line + "\n").as_bytes()).ok();
+        if let Ok(line) = serde_json::to_string(entry) {
+            (&self.0).write_all((line + "\n").as_bytes()).ok();
         }
     }
 }
@@ -45,36 +47,24 @@ impl Log {
 /// The arguments are the observer's folder, the shell, and the hook's command.
 pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     let [folder, shell, command] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
-    let mut hook = Command::new(shell);
-    hook.arg("-c").arg(command);
-    let Ok((log, _presence)) = announce(Path::new(folder)) else { return Err(hook.exec()) };
+    let Ok((log, _presence)) = announce(Path::new(folder)) else {
+        return Err(Command::new(shell).arg("-c").arg(command).exec());
+    };
     let stdin = peek().unwrap_or_default();
     log.add(&Logged::Start {
         command: command.to_string_lossy().into(),
         stdin: String::from_utf8_lossy(&stdin).into(),
     });
 
-    let tap = unistd::getpid();
-    // SAFETY: both calls are async-signal-safe.
-    unsafe {
-        // On a time-out, older releases kill only the process that they started, which is the tap.
-        hook.pre_exec(move || {
-            prctl::set_pdeathsig(signal::SIGKILL)?;
-            if unistd::getppid() == tap { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
-        })
-    };
     let began = Instant::now();
-    let mut child = hook.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-    let status = std::thread::scope(|scope| {
-        scope.spawn(|| relay(stdout?, io::stdout(), &log, Logged::Stdout).ok());
-        scope.spawn(|| relay(stderr?, io::stderr(), &log, Logged::Stderr).ok());
-        let status = child.wait()?;
+    let (hook, [stdout, stderr]) = HookProcess::start(shell, command)?;
+    let streams =
+        vec![Stream::new(stdout, io::stdout(), Logged::Stdout), Stream::new(stderr, io::stderr(), Logged::Stderr)];
+    let status = follow(&hook, streams, &log, |status| {
         let stdin_unread = has_input(0)? && peek()?.len() >= stdin.len();
         log.add(&Logged::Exit { status: status.into_raw(), stdin_unread, millis: began.elapsed().as_millis() as u64 });
         // Codex may still be writing, and must meet the closed pipe now.
-        unistd::dup2_stdin(File::open("/dev/null")?)?;
-        io::Result::Ok(status)
+        Ok(unistd::dup2_stdin(File::open("/dev/null")?)?)
     })?;
     log.add(&Logged::Closed);
     if let Some(fatal) = status.signal() {
@@ -88,7 +78,7 @@ fn announce(folder: &Path) -> io::Result<(Log, UnixStream)> {
     let (file, path) = tempfile::Builder::new().prefix("hook-").suffix(".jsonl").tempfile_in(folder)?.keep()?;
     let mut presence = UnixStream::connect(socket_path(&File::open(folder)?))?;
     presence.write_all(path.file_name().unwrap_or_default().as_encoded_bytes())?;
-    Ok((Log(Mutex::new(file)), presence))
+    Ok((Log(file), presence))
 }
 
 fn has_input(wait_ms: u16) -> io::Result<bool> {
@@ -109,19 +99,60 @@ fn peek() -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn relay(mut from: impl Read, mut to: impl Write, log: &Log, entry: fn(Vec<u8>) -> Logged) -> io::Result<()> {
-    let (mut buffer, mut room) = (vec![0; 1 << 16], MAX_OUTPUT);
+/// Relays the hook's output until it has exited and nothing holds that output open, in either order.
+/// One thread does it all, because each further one would add a tenth to what a tap costs.
+fn follow(
+    hook: &HookProcess,
+    mut streams: Vec<Stream>,
+    log: &Log,
+    on_exit: impl Fn(ExitStatus) -> io::Result<()>,
+) -> io::Result<ExitStatus> {
+    // Blocked only now, so that the hook does not inherit it.
+    let deaths = SigSet::from(signal::SIGCHLD);
+    deaths.thread_block()?;
+    let deaths = SignalFd::with_flags(&deaths, SfdFlags::SFD_NONBLOCK)?;
+    let (mut status, mut buffer) = (None, vec![0; 1 << 16]);
     loop {
-        let chunk = from.read(&mut buffer).map(|length| &buffer[..length])?;
-        if chunk.is_empty() {
-            return Ok(());
+        deaths.read_signal()?;
+        if status.is_none() {
+            status = hook.try_wait()?;
+            status.map(&on_exit).transpose()?;
         }
-        if room > 0 {
-            let logged = &chunk[..chunk.len().min(room)];
-            room -= logged.len();
-            log.add(&entry(logged.to_vec()));
+        if let (Some(status), []) = (status, &streams[..]) {
+            return Ok(status);
         }
-        to.write_all(chunk)?;
-        to.flush()?;
+        let sources = streams.iter().map(|stream| stream.from.as_fd()).chain([deaths.as_fd()]);
+        let mut watched: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
+        poll(&mut watched, PollTimeout::NONE)?;
+        let mut quiet = watched.iter().map(|source| source.any() == Some(false)).collect::<Vec<_>>().into_iter();
+        streams.retain_mut(|stream| quiet.next() == Some(true) || stream.relay(&mut buffer, log).unwrap_or(false));
+    }
+}
+
+/// The hook's stdout or stderr, on its way to Codex.
+struct Stream {
+    from: PipeReader,
+    to: Box<dyn Write>,
+    entry: fn(Vec<u8>) -> Logged,
+    /// How much more of it the log takes.
+    room: usize,
+}
+
+impl Stream {
+    fn new(from: PipeReader, to: impl Write + 'static, entry: fn(Vec<u8>) -> Logged) -> Self {
+        Self { from, to: Box::new(to), entry, room: MAX_OUTPUT }
+    }
+
+    /// Passes on what is there. Says whether more may come.
+    fn relay(&mut self, buffer: &mut [u8], log: &Log) -> io::Result<bool> {
+        let chunk = self.from.read(buffer).map(|length| &buffer[..length])?;
+        let logged = &chunk[..chunk.len().min(self.room)];
+        if !logged.is_empty() {
+            self.room -= logged.len();
+            log.add(&(self.entry)(logged.to_vec()));
+        }
+        self.to.write_all(chunk)?;
+        self.to.flush()?;
+        Ok(!chunk.is_empty())
     }
 }

@@ -89,12 +89,15 @@ impl Children {
         let mut command = Command::new(&launch.program);
         command.args(launch.arguments).env_clear().envs(launch.variables).current_dir(launch.cwd);
         command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-        // SAFETY: setting the signal mask is async-signal-safe.
-        unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
-        match command.spawn() {
+        // A child inherits the signal mask, and clearing it in `pre_exec` would cost a full `fork`.
+        let spawned = SigSet::empty().thread_set_mask().map_err(Into::into).and_then(|()| command.spawn());
+        SigSet::from(signal::SIGCHLD).thread_block().ok();
+        match spawned {
             Ok(child) => drop(self.0.insert(Pid::from_raw(child.id().cast_signed()), ending.into())),
             Err(cause) => report(ending.into(), &Err(format!("cannot start {}: {cause}", launch.program.display()))),
         }
+        // A death in that moment woke nobody.
+        self.reap();
     }
 
     /// Collects the dead. Says whether any child lives.
@@ -145,16 +148,28 @@ impl Children {
     }
 }
 
-/// The children of this process, with their names, as /proc lists them.
+/// The children of this process, with their names. Only a child can be waited for, and trying that
+/// costs far less than reading the parent of every process on the machine.
+#[cfg(target_os = "linux")]
 fn adopted() -> impl Iterator<Item = (Pid, String)> {
-    let me = std::process::id().to_string();
+    use nix::{
+        errno::Errno,
+        sys::wait::{Id, waitid},
+    };
+
+    let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-        (rest.split_whitespace().nth(1)? == me).then(|| (Pid::from_raw(pid), name.to_owned()))
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+        (waitid(Id::Pid(pid), only_look) != Err(Errno::ECHILD)).then(|| {
+            let name = fs::read(entry.path().join("comm")).unwrap_or_default();
+            (pid, String::from_utf8_lossy(&name).trim_end().to_owned())
+        })
     })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn adopted() -> impl Iterator<Item = (Pid, String)> {
+    std::iter::empty()
 }
 
 fn report(pipe: File, ending: &Ending) {

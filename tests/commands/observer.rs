@@ -18,7 +18,7 @@ fn unobserved_hooks_give_the_snapshots_of_observed_ones(#[case] scenario: &str, 
 #[test]
 fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
     let desk = Desk::new();
-    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; env | sort; } >"$SEEN""#;
+    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; grep '^Sig[BI]' /proc/self/status; ls /proc/self/fd; env | sort; } >"$SEEN""#;
     desk.write(
         "a.toml",
         format!(
@@ -33,6 +33,19 @@ fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
     });
     assert!(tuned.starts_with("1\n"), "the transcript must be a real file: {tuned}");
     assert_eq!(tuned, stock);
+}
+
+/// Each flood is larger than a pipe, so a tap that waited on one stream would stall the other.
+#[rstest]
+#[case::stderr_first("flood >&2; flood; echo 'the end'")]
+#[case::both_at_once("flood >&2 & flood; wait; echo 'the end'")]
+#[case::after_stderr_has_closed("exec 2>&-; flood; echo 'the end'")]
+fn all_output_of_both_streams_gets_through(#[case] script: &str) {
+    let command = format!("cat >/dev/null; flood() {{ head -c 500000 /dev/zero | tr '\\0' ' '; }}; {script}");
+    let scenario = format!(
+        "hook = [{{ event = 'SessionStart', command = {command:?} }}]\nturn = [{{ prompt = 'Hi.', expect.model_sees = ['the end'] }}]"
+    );
+    Desk::new().write("a.toml", scenario).hooktrace(&["run", "--no-snapshots"]).assert().success();
 }
 
 #[test]
