@@ -1,9 +1,9 @@
 //! Links `hooktrace` and the tests at a fixed address.
 //!
-//! Each hook run starts the program again as its tap. A position-independent one first patches some
-//! 20,000 pointers, which is half of the time that a tap takes to start.
+//! Each hook run starts the program again as its tap. A position-independent one first patches
+//! thousands of pointers, which doubles the pages that a tap touches as it starts.
 
-use std::env;
+use std::{env, path::Path};
 
 fn main() {
     println!("cargo::rerun-if-changed=support/build.rs");
@@ -11,6 +11,9 @@ fn main() {
     // A static link has flags of its own for this, and they would clash.
     if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
         println!("cargo::rustc-link-arg-bin=hooktrace=-no-pie");
-        println!("cargo::rustc-link-arg-tests=-no-pie");
+        // The packaged crate has no tests, and Cargo refuses a flag for none.
+        if Path::new("tests/suite").exists() {
+            println!("cargo::rustc-link-arg-tests=-no-pie");
+        }
     }
 }
