@@ -19,10 +19,9 @@ use std::{
 };
 
 use nix::{
-    sys::{
-        signal::{self, SigHandler, SigSet, Signal},
-        wait::{WaitPidFlag, WaitStatus, waitpid},
-    },
+    errno::Errno,
+    libc,
+    sys::signal::{self, SigHandler, SigSet, Signal},
     unistd::{self, Pid},
 };
 
@@ -30,6 +29,8 @@ use super::{
     network,
     wire::{self, Ending, Launch, Order},
 };
+
+const ANY_CHILD: Pid = Pid::from_raw(-1);
 
 /// The processes that the run asked for, each with the pipe that awaits its ending.
 #[derive(Default)]
@@ -103,23 +104,24 @@ impl Children {
     /// Collects the dead. Says whether any child lives.
     fn reap(&mut self) -> bool {
         loop {
-            match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::StillAlive) => return true,
-                Ok(status) => self.bury(status),
+            match self.bury(ANY_CHILD, libc::WNOHANG) {
+                Ok(true) => {}
+                Ok(false) => return true,
                 Err(_) => return false,
             }
         }
     }
 
-    fn bury(&mut self, status: WaitStatus) {
-        let (pid, raw) = match status {
-            WaitStatus::Exited(pid, code) => (pid, code << 8),
-            WaitStatus::Signaled(pid, signal, _) => (pid, signal as i32),
-            _ => return,
-        };
-        if let Some(pipe) = self.0.remove(&pid) {
-            report(pipe, &Ok(raw));
+    /// Waits for a child and reports its ending. Says whether it had ended.
+    /// nix's `waitpid` would lose a death by a real-time signal.
+    fn bury(&mut self, child: Pid, options: libc::c_int) -> nix::Result<bool> {
+        let mut status = 0;
+        // SAFETY: `status` outlives the call.
+        let dead = Errno::result(unsafe { libc::waitpid(child.as_raw(), &raw mut status, options) })?;
+        if let Some(pipe) = self.0.remove(&Pid::from_raw(dead)) {
+            report(pipe, &Ok(status));
         }
+        Ok(dead != 0)
     }
 
     /// Ends every descendant, a generation at a time: a child's id cannot be reused until it is
@@ -139,10 +141,13 @@ impl Children {
             }
             let killed: Vec<Pid> =
                 living.into_keys().filter(|&pid| signal::kill(pid, signal::SIGKILL).is_ok()).collect();
-            if killed.is_empty() {
+            // What is left cannot be signalled, unless a child has died just now and left orphans.
+            if killed.is_empty() && self.bury(ANY_CHILD, libc::WNOHANG) != Ok(true) {
                 break;
             }
-            killed.into_iter().flat_map(|pid| waitpid(pid, None)).for_each(|status| self.bury(status));
+            for pid in killed {
+                self.bury(pid, 0).ok();
+            }
         }
         orphans.unwrap_or_default()
     }
@@ -152,15 +157,12 @@ impl Children {
 /// costs far less than reading the parent of every process on the machine.
 #[cfg(target_os = "linux")]
 fn adopted() -> impl Iterator<Item = (Pid, String)> {
-    use nix::{
-        errno::Errno,
-        sys::wait::{Id, waitid},
-    };
+    use nix::sys::wait::{Id, WaitPidFlag, waitid};
 
     let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
-        (waitid(Id::Pid(pid), only_look) != Err(Errno::ECHILD)).then(|| {
+        waitid(Id::Pid(pid), only_look).is_ok().then(|| {
             let name = fs::read(entry.path().join("comm")).unwrap_or_default();
             (pid, String::from_utf8_lossy(&name).trim_end().to_owned())
         })

@@ -171,3 +171,24 @@ fn tail(mut log: File) -> io::Result<String> {
     log.take(OUTPUT_TAIL).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).lines().skip((skipped > 0).into()).collect::<Vec<_>>().join("\n"))
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    async fn run(command: &[&str]) -> Result<(), String> {
+        let arguments: Vec<_> = command.iter().map(|&word| word.into()).collect();
+        Sandbox::new(false).unwrap().0.run("/usr/bin/env".as_ref(), &arguments, &[], Duration::from_secs(60)).await
+    }
+
+    /// A shell would clear the mask by itself.
+    #[tokio::test]
+    async fn a_program_starts_with_no_signal_blocked() {
+        assert_eq!(run(&["grep", r"^SigBlk:\s*0*$", "/proc/self/status"]).await, Ok(()));
+    }
+
+    #[tokio::test]
+    async fn a_death_by_a_real_time_signal_is_reported() {
+        assert_eq!(run(&["bash", "-c", "kill -40 $$"]).await, Err("signal: 40".into()));
+    }
+}
