@@ -1,7 +1,7 @@
 //! The hook under a tap: a child that dies when the tap does.
 //!
 //! On a time-out, older releases kill only the process that they started, which is the tap.
-//! `Command` can tie the two only through `pre_exec`, whose full `fork` is a fifth of a tap's cost.
+//! `Command` can tie the two only through `pre_exec`, which costs each hook run a full `fork`.
 
 use std::{
     ffi::{CString, OsStr},
@@ -39,6 +39,7 @@ impl HookProcess {
                 // SAFETY: `arguments` is a list of C strings that ends in null, and outlives the call.
                 unsafe { libc::execvp(shell.as_ptr(), arguments.as_ptr()) };
             }
+            unistd::write(&its_stderr, b"hooktrace tap: cannot start the hook's shell\n").ok();
             NOT_STARTED
         };
         let (mut stack, like_vfork) = (vec![0; 256 << 10], CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK);

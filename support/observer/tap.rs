@@ -61,7 +61,7 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     let streams =
         vec![Stream::new(stdout, io::stdout(), Logged::Stdout), Stream::new(stderr, io::stderr(), Logged::Stderr)];
     let status = follow(&hook, streams, &log, |status| {
-        let stdin_unread = has_input(0)? && peek()?.len() >= stdin.len();
+        let stdin_unread = has_input(0).unwrap_or(false) && peek().is_ok_and(|left| left.len() >= stdin.len());
         log.add(&Logged::Exit { status: status.into_raw(), stdin_unread, millis: began.elapsed().as_millis() as u64 });
         // Codex may still be writing, and must meet the closed pipe now.
         Ok(unistd::dup2_stdin(File::open("/dev/null")?)?)
@@ -100,7 +100,7 @@ fn peek() -> io::Result<Vec<u8>> {
 }
 
 /// Relays the hook's output until it has exited and nothing holds that output open, in either order.
-/// One thread does it all, because each further one would add a tenth to what a tap costs.
+/// One thread is the cheapest, and enough: it blocks only where the hook's own write would have.
 fn follow(
     hook: &HookProcess,
     mut streams: Vec<Stream>,

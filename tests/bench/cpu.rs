@@ -37,7 +37,8 @@ pub fn of(command: &Command) -> Seconds {
         listing.lines().filter_map(|line| line.trim().rsplit_once(' ')).map(|(name, pid)| (name.trim(), pid)).collect();
 
     // Codex names its other threads after its libraries, so they are known by their process.
-    let codex: HashSet<_> = samples.iter().filter(|(name, _)| name.starts_with("codex")).map(|&(_, pid)| pid).collect();
+    let codex: HashSet<_> =
+        samples.iter().filter(|(name, _)| ["codex", "codex-main"].contains(name)).map(|&(_, pid)| pid).collect();
     let (ours, others): (Vec<_>, Vec<_>) = samples.iter().partition(|(name, _)| *name == "hooktrace");
     let seconds = |samples: usize| samples as f64 / f64::from(SAMPLES_PER_SECOND);
     Seconds {

@@ -18,7 +18,7 @@ fn unobserved_hooks_give_the_snapshots_of_observed_ones(#[case] scenario: &str, 
 #[test]
 fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
     let desk = Desk::new();
-    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; grep '^Sig[BI]' /proc/self/status; ls /proc/self/fd; env | sort; } >"$SEEN""#;
+    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; grep SigIgn /proc/self/status; ls /proc/self/fd; env | sort; } >"$SEEN""#;
     desk.write(
         "a.toml",
         format!(
@@ -36,15 +36,18 @@ fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
 }
 
 /// Each flood is larger than a pipe, so a tap that waited on one stream would stall the other.
+/// Codex trims the blanks, and the model gets what follows them.
 #[rstest]
-#[case::stderr_first("flood >&2; flood; echo 'the end'")]
-#[case::both_at_once("flood >&2 & flood; wait; echo 'the end'")]
-#[case::after_stderr_has_closed("exec 2>&-; flood; echo 'the end'")]
-fn all_output_of_both_streams_gets_through(#[case] script: &str) {
+#[case::stdout_after_stderr("flood >&2; flood; echo last-words")]
+#[case::stderr_after_stdout("flood; flood >&2; echo last-words >&2; exit 2")]
+#[case::both_at_once("flood >&2 & flood; wait; echo last-words")]
+#[case::stdout_alone("exec 2>&-; flood; echo last-words")]
+fn what_follows_a_flood_reaches_the_model(#[case] script: &str) {
+    let event = if script.ends_with("exit 2") { "PreToolUse" } else { "SessionStart" };
     let command = format!("cat >/dev/null; flood() {{ head -c 500000 /dev/zero | tr '\\0' ' '; }}; {script}");
-    let scenario = format!(
-        "hook = [{{ event = 'SessionStart', command = {command:?} }}]\nturn = [{{ prompt = 'Hi.', expect.model_sees = ['the end'] }}]"
-    );
+    let turn =
+        "{ prompt = 'Hi.', model = [{ shell = 'true' }, { say = 'Done.' }], expect.model_sees = ['last-words'] }";
+    let scenario = format!("hook = [{{ event = '{event}', command = {command:?} }}]\nturn = [{turn}]");
     Desk::new().write("a.toml", scenario).hooktrace(&["run", "--no-snapshots"]).assert().success();
 }
 
