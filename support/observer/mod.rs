@@ -33,8 +33,8 @@ use crate::{
     text::shell_word,
 };
 
-/// How much of each output stream is kept. Codex gets all of it.
-pub(crate) const MAX_OUTPUT: usize = 256 << 10;
+/// Stands between the start and the end of an output that was too long to keep. Codex gets all of it.
+pub(crate) const GAP: &str = "\n[not captured]\n";
 
 /// One line of a tap's log. The log is written as it goes, for a tap can be killed.
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! The hook gets Codex's own stdin pipe, unread, and the tap ends as the hook does.
 
 use std::{
+    collections::VecDeque,
     ffi::OsString,
     fs::File,
     io::{self, PipeReader, Read, Write},
@@ -28,10 +29,13 @@ use nix::{
     unistd,
 };
 
-use super::{Logged, MAX_OUTPUT, hook_process::HookProcess, socket_path};
+use super::{GAP, Logged, hook_process::HookProcess, socket_path};
 
 /// Codex writes the payload right after it starts a hook. Anything slower is no hook.
 const PAYLOAD_WAIT_MS: u16 = 30_000;
+const KEPT_START: usize = 256 << 10;
+/// A hook's verdict, or its error, comes last.
+const KEPT_END: usize = 64 << 10;
 
 struct Log(File);
 
@@ -134,25 +138,36 @@ struct Stream {
     from: PipeReader,
     to: Box<dyn Write>,
     entry: fn(Vec<u8>) -> Logged,
-    /// How much more of it the log takes.
-    room: usize,
+    length: usize,
+    end: VecDeque<u8>,
 }
 
 impl Stream {
     fn new(from: PipeReader, to: impl Write + 'static, entry: fn(Vec<u8>) -> Logged) -> Self {
-        Self { from, to: Box::new(to), entry, room: MAX_OUTPUT }
+        Self { from, to: Box::new(to), entry, length: 0, end: VecDeque::new() }
     }
 
     /// Passes on what is there. Says whether more may come.
     fn relay(&mut self, buffer: &mut [u8], log: &Log) -> io::Result<bool> {
         let chunk = self.from.read(buffer).map(|length| &buffer[..length])?;
-        let logged = &chunk[..chunk.len().min(self.room)];
-        if !logged.is_empty() {
-            self.room -= logged.len();
-            log.add(&(self.entry)(logged.to_vec()));
-        }
+        self.capture(chunk, log);
         self.to.write_all(chunk)?;
         self.to.flush()?;
         Ok(!chunk.is_empty())
+    }
+
+    /// Logs the start as it comes, and the end of a longer output at the last, empty chunk.
+    fn capture(&mut self, chunk: &[u8], log: &Log) {
+        let room = KEPT_START.checked_sub(self.length);
+        self.length += chunk.len();
+        self.end.extend(chunk);
+        self.end.drain(..self.end.len().saturating_sub(KEPT_END));
+        let kept = match (room, chunk) {
+            (Some(_), []) | (None, [_, ..]) => return,
+            (Some(room), _) if chunk.len() <= room => chunk.to_vec(),
+            (Some(room), _) => [&chunk[..room], GAP.as_bytes()].concat(),
+            (None, []) => self.end.drain(..).collect(),
+        };
+        log.add(&(self.entry)(kept));
     }
 }

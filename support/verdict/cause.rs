@@ -6,13 +6,15 @@ use super::{Evidence, output};
 use crate::{
     Event, Status,
     inventory::{Handler, State},
+    observer::GAP,
     scenario::{Call, CallEffect},
     text,
     trace::{CallTrace, HookRun},
 };
 
-/// How much of a hook's output a report shows.
-const SHOWN_OUTPUT: usize = 2_000;
+/// How much a report shows of each end of a hook's output.
+const SHOWN_CHARACTERS: usize = 1_000;
+const SHOWN_LINES: usize = 20;
 
 pub(crate) struct Causes<'a> {
     evidence: Evidence<'a>,
@@ -110,10 +112,8 @@ impl<'a> Causes<'a> {
     pub fn run(&self, run: &HookRun, call: Option<&CallTrace>) -> String {
         let Evidence { masks, record, .. } = self.evidence;
         let shown = |text: &str| {
-            let text = masks.secrets.hide(text.trim_end());
-            let start = text::start(&text, SHOWN_OUTPUT);
-            let cut = if start.len() < text.len() { "…" } else { "" };
-            if text.is_empty() { "(empty)".into() } else { format!("{}{cut}", start.replace('\n', "\n         ")) }
+            let text = both_ends(&masks.secrets.hide(text));
+            if text.is_empty() { "(empty)".into() } else { text.replace('\n', "\n         ") }
         };
         let mut lines = vec![
             ("command", shown(&run.handler.command)),
@@ -144,4 +144,19 @@ impl<'a> Causes<'a> {
         }
         lines.iter().map(|(key, text)| format!("{:9}{text}", format!("{key}:"))).collect::<Vec<_>>().join("\n")
     }
+}
+
+/// A long output without its middle. The text beside a gap stays out: it could be half a credential.
+fn both_ends(output: &str) -> String {
+    let whole = output.trim_end();
+    let is_short = whole.chars().count() <= 2 * SHOWN_CHARACTERS && whole.lines().count() <= 2 * SHOWN_LINES;
+    let (first, last) = match output.split_once(GAP) {
+        Some((first, last)) => (first, last.trim_end()),
+        None if is_short => return whole.into(),
+        None => (whole, whole),
+    };
+    let start = text::start(first, SHOWN_CHARACTERS).lines().take(SHOWN_LINES);
+    let end = last.char_indices().nth_back(SHOWN_CHARACTERS - 1).map_or(last, |(at, _)| &last[at..]).lines();
+    let skipped = end.clone().count().saturating_sub(SHOWN_LINES);
+    start.chain(["[… the middle is left out]"]).chain(end.skip(skipped)).collect::<Vec<_>>().join("\n")
 }

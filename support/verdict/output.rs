@@ -5,7 +5,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::{Event, Status, codex::output_rules, observer::Observation, trace::HookRun};
+use crate::{
+    Event, Status,
+    codex::output_rules,
+    observer::{GAP, Observation},
+    trace::HookRun,
+};
 
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i-u)(decision|behavior)"?\s*:\s*"?(deny|block)\b|"continue"\s*:\s*false"#)
@@ -92,7 +97,7 @@ pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
             format!("Codex reads stdout only after exit 0, and this was exit {code}")
         }
         Some(1) if event == Event::PreToolUse => missing_file_advice(run, seen)
-            .unwrap_or("only exit 2 refuses a call; after any other failure it runs".into()),
+            .unwrap_or("exit 1 is a failure, which lets the call run; exit 2 refuses it".into()),
         _ => return missing_file_advice(run, seen),
     })
 }
@@ -108,6 +113,7 @@ fn stdout_problem(event: Event, stdout: &str) -> Option<String> {
     });
     Some(match stdout.chars().next()? {
         '\u{feff}' => "stdout starts with a byte-order mark, so Codex does not read it as JSON".into(),
+        '{' if stdout.contains(GAP) => return None,
         '{' => format!("stdout is not one valid JSON object: {cause}"),
         _ if holds_object => "stdout holds other text before the JSON, so Codex reads none of it; log to stderr".into(),
         '[' => "stdout starts with `[`, so Codex takes it for JSON, which it is not".into(),

@@ -112,6 +112,10 @@ fn stop_hook() -> String {
     hooks_json(&[("PreToolUse", "Bash", r#"echo checking; echo '{"decision":"block","reason":"no"}'"#)]),
     &["guard-ignored: ", "other text before the JSON"],
 )]
+#[case::ignored_guard_after_a_flood(
+    hooks_json(&[("PreToolUse", "Bash", r#"seq 100000; echo '{"decision":"block","reason":"no"}'"#)]),
+    &["guard-ignored: ", "other text before the JSON"],
+)]
 #[case::missing_script(hooks_json(&[("PreToolUse", "", "sh missing.sh")]), &["crashed with exit 2, which Codex took for a refusal"])]
 #[case::ignored_prompt_guard(hooks_json(&[("UserPromptSubmit", "", r#"echo hm; echo '{"decision":"block"}'"#)]), &["guard-ignored: "])]
 #[case::answer_on_stderr(hooks_json(&[("PreToolUse", "", r#"echo '{"decision":"block"}' >&2"#)]), &["its answer went to stderr"])]
@@ -123,6 +127,16 @@ fn stop_hook() -> String {
 #[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["no-hooks: ", "`bash` fits none", "`Bash`"])]
 fn a_failure_names_its_cause(#[case] content: String, #[case] cause: &[&str]) {
     Desk::new().write("hooks.json", content).hooktrace(&["check", "hooks.json"]).assert().code(1).says(cause);
+}
+
+#[rstest]
+fn a_long_output_shows_its_start_and_its_end(#[values(41, 5_000, 46_000, 200_000)] lines: u32) {
+    let desk = Desk::new();
+    desk.write("hooks.json", hooks_json(&[("Stop", "", &format!("seq {lines} >&2; exit 1"))]));
+    let report = desk.hooktrace(&["check", "hooks.json"]).assert().code(1).text();
+    let shown: Vec<_> = report.split_once("stderr:").unwrap().1.lines().map(str::trim).take(41).collect();
+    let [start, end] = [1, lines - 19].map(|first| (first..first + 20).map(|line| line.to_string()).collect());
+    assert_eq!(shown, [start, vec!["[… the middle is left out]".to_owned()], end].concat());
 }
 
 #[test]
