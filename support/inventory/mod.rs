@@ -26,6 +26,8 @@ pub(crate) struct Handler {
     pub expanded_command: String,
     pub status_message: Option<String>,
     pub is_async: bool,
+    /// In seconds, as Codex lists it.
+    pub timeout: Option<u64>,
     /// `user`, `project`, `plugin` or `sessionFlags`.
     pub source: String,
     pub file: PathBuf,
@@ -122,6 +124,7 @@ impl Handler {
     }
 
     fn load(&mut self, listed: &Value) {
+        self.timeout = listed["timeoutSec"].as_u64();
         self.order = listed["displayOrder"].as_i64();
         self.expanded_command = listed["command"].as_str().unwrap_or_default().into();
         self.trust = listed["key"].as_str().map(|key| (key.into(), listed["currentHash"].clone()));

@@ -2,6 +2,7 @@
 
 mod flags;
 mod install;
+mod lost_report;
 mod plugin;
 pub(crate) mod record;
 mod session;

@@ -1,8 +1,11 @@
 //! Watching a hook must change neither what it sees nor what comes of it.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use hooktrace::Codex;
 use rstest::rstest;
 
-use crate::desk::{Desk, NEW, OLD, Printed, in_checkout};
+use crate::desk::{Desk, NEW, OLD, Printed, hooks_json, in_checkout};
 
 #[rstest]
 #[case::time_out("process/timeout_fails_open", NEW)]
@@ -49,6 +52,25 @@ fn what_follows_a_flood_reaches_the_model(#[case] script: &str) {
         "{ prompt = 'Hi.', model = [{ shell = 'true' }, { say = 'Done.' }], expect.model_sees = ['last-words'] }";
     let scenario = format!("hook = [{{ event = '{event}', command = {command:?} }}]\nturn = [{turn}]");
     Desk::new().write("a.toml", scenario).hooktrace(&["run", "--no-snapshots"]).assert().success();
+}
+
+/// Codex drops this report only now and then, under load, so a filter behind the real one does it here.
+#[test]
+fn a_dropped_report_of_session_end_changes_no_trace() {
+    let endings = ["true", "exit 1", "echo no >&2; exit 2", "kill -9 $$", "sleep 30", "sleep 30 &"];
+    let desk = Desk::new();
+    let hooks = hooks_json(&endings.map(|ending| ("SessionEnd", "", ending)));
+    desk.write("hooks.json", hooks.replace(r#""timeout":3"#, r#""timeout":60"#));
+    desk.write("a.toml", "hooks_file = 'hooks.json'\nallow = ['hook-failed', 'warning']\n[[turn]]\nprompt = 'Hi.'\n[[turn]]\naction = 'archive'\nexpect.hook_says.SessionEnd = 'timed out after 3s'");
+    let real = Codex::release(NEW).unwrap();
+    let real = shlex::try_quote(real.path().to_str().unwrap()).unwrap();
+    desk.write("codex", format!("#!/bin/sh\n{real} \"$@\" | grep --line-buffered -v 'hook/completed.*sessionEnd'"));
+    fs::set_permissions(desk.path("codex"), fs::Permissions::from_mode(0o755)).unwrap();
+    desk.hooktrace(&["run", "a.toml", "--bless"]).assert().success();
+
+    let mut filtered = desk.hooktrace(&["run", "a.toml"]);
+    filtered.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex"));
+    filtered.assert().success().says(&["note: Codex dropped its report", "1 passed"]);
 }
 
 #[test]
