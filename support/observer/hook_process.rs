@@ -6,18 +6,18 @@
 use std::{
     ffi::{CString, OsStr},
     io::{self, PipeReader},
-    os::unix::process::ExitStatusExt,
     process::ExitStatus,
     ptr,
 };
 
 use nix::{
-    errno::Errno,
     libc,
     sched::{CloneFlags, clone},
     sys::{prctl, signal},
     unistd::{self, Pid},
 };
+
+use crate::sandbox::wait;
 
 /// What a shell exits with when it cannot start a program.
 const NOT_STARTED: isize = 127;
@@ -49,11 +49,8 @@ impl HookProcess {
         Ok((Self(pid), [stdout, stderr]))
     }
 
-    /// How it ended, if it has. nix's `waitpid` would lose a death by a real-time signal.
+    /// How it ended, if it has.
     pub fn try_wait(&self) -> io::Result<Option<ExitStatus>> {
-        let mut status = 0;
-        // SAFETY: `status` outlives the call.
-        let ended = Errno::result(unsafe { libc::waitpid(self.0.as_raw(), &raw mut status, libc::WNOHANG) })?;
-        Ok((ended != 0).then(|| ExitStatus::from_raw(status)))
+        Ok(wait::for_child(self.0, libc::WNOHANG)?.map(|(_, status)| status))
     }
 }

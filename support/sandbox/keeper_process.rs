@@ -11,7 +11,11 @@ use std::{
     io,
     os::{
         fd::{AsFd, OwnedFd},
-        unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+        unix::{
+            fs::PermissionsExt,
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
     path::Path,
     process::Command,
@@ -19,14 +23,13 @@ use std::{
 };
 
 use nix::{
-    errno::Errno,
     libc,
     sys::signal::{self, SigHandler, SigSet, Signal},
     unistd::{self, Pid},
 };
 
 use super::{
-    network,
+    network, wait,
     wire::{self, Ending, Launch, Order},
 };
 
@@ -113,15 +116,12 @@ impl Children {
     }
 
     /// Waits for a child and reports its ending. Says whether it had ended.
-    /// nix's `waitpid` would lose a death by a real-time signal.
     fn bury(&mut self, child: Pid, options: libc::c_int) -> nix::Result<bool> {
-        let mut status = 0;
-        // SAFETY: `status` outlives the call.
-        let dead = Errno::result(unsafe { libc::waitpid(child.as_raw(), &raw mut status, options) })?;
-        if let Some(pipe) = self.0.remove(&Pid::from_raw(dead)) {
-            report(pipe, &Ok(status));
+        let Some((dead, status)) = wait::for_child(child, options)? else { return Ok(false) };
+        if let Some(pipe) = self.0.remove(&dead) {
+            report(pipe, &Ok(status.into_raw()));
         }
-        Ok(dead != 0)
+        Ok(true)
     }
 
     /// Ends every descendant, a generation at a time: a child's id cannot be reused until it is

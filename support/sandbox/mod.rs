@@ -5,6 +5,7 @@ mod keeper;
 pub(crate) mod keeper_process;
 mod kept;
 mod network;
+pub(crate) mod wait;
 mod wire;
 
 use std::{

@@ -1,9 +1,6 @@
 //! Fetching, with the real npm against a registry on loopback.
 
-use std::{
-    os::unix::fs::{PermissionsExt, symlink},
-    process::Stdio,
-};
+use std::{os::unix::fs::symlink, process::Stdio};
 
 use assert_cmd::Command;
 use flate2::{Compression, write::GzEncoder};
@@ -126,8 +123,7 @@ fn a_damaged_binary_is_named_with_its_cure() {
     let desk = Desk::new();
     for platform in PLATFORMS {
         let file = format!("cache/codex/{NEW}-{platform}/vendor/any/bin/codex");
-        std::fs::set_permissions(desk.write(&file, b"\x7fELF cut short").path(&file), PermissionsExt::from_mode(0o755))
-            .unwrap();
+        desk.write_program(&file, b"\x7fELF cut short");
     }
     let failed = hooktrace(&desk, "", &["drive", "--codex", NEW]).assert().code(2);
     failed

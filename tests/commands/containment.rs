@@ -1,10 +1,10 @@
 //! What a run can reach, and what it leaves behind.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::File,
     io::{BufRead, BufReader, Read},
     net::TcpListener,
-    os::unix::{fs::PermissionsExt, process::CommandExt},
+    os::unix::process::CommandExt,
     path::Path,
     process::{Command, Stdio},
 };
@@ -95,8 +95,7 @@ fn the_codex_that_installs_a_plugin_is_kept_from_the_keyring_too() {
     let (desk, codex) = (Desk::new(), Codex::release(NEW).unwrap());
     let [log, real] =
         [&desk.path("starts"), codex.path()].map(|path| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned());
-    desk.write("codex", format!("#!/bin/sh\necho \"$*\" >>{log}\nexec {real} \"$@\""));
-    fs::set_permissions(desk.path("codex"), Permissions::from_mode(0o755)).unwrap();
+    desk.write_program("codex", format!("#!/bin/sh\necho \"$*\" >>{log}\nexec {real} \"$@\""));
 
     let mut command = desk.hooktrace(&["drive", "--plugin", &in_checkout("docs/example-plugin")]);
     command.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex")).assert().success();

@@ -1,7 +1,5 @@
 //! Watching a hook must change neither what it sees nor what comes of it.
 
-use std::{fs, os::unix::fs::PermissionsExt};
-
 use hooktrace::Codex;
 use rstest::rstest;
 
@@ -64,8 +62,10 @@ fn a_dropped_report_of_session_end_changes_no_trace() {
     desk.write("a.toml", "hooks_file = 'hooks.json'\nallow = ['hook-failed', 'warning']\n[[turn]]\nprompt = 'Hi.'\n[[turn]]\naction = 'archive'\nexpect.hook_says.SessionEnd = 'timed out after 3s'");
     let real = Codex::release(NEW).unwrap();
     let real = shlex::try_quote(real.path().to_str().unwrap()).unwrap();
-    desk.write("codex", format!("#!/bin/sh\n{real} \"$@\" | grep --line-buffered -v 'hook/completed.*sessionEnd'"));
-    fs::set_permissions(desk.path("codex"), fs::Permissions::from_mode(0o755)).unwrap();
+    desk.write_program(
+        "codex",
+        format!("#!/bin/sh\n{real} \"$@\" | grep --line-buffered -v 'hook/completed.*sessionEnd'"),
+    );
     desk.hooktrace(&["run", "a.toml", "--bless"]).assert().success();
 
     let mut filtered = desk.hooktrace(&["run", "a.toml"]);
