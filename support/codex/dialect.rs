@@ -1,5 +1,7 @@
 //! Everything that differs between Codex releases. A new release should touch no other code.
 
+use std::process::ExitStatus;
+
 use semver::Version;
 
 use crate::{Event, scenario::Call};
@@ -211,6 +213,17 @@ pub(crate) fn hook_error(message: &str) -> Option<String> {
         return Some(format!("exit {code}"));
     }
     KINDS.iter().find(|(theirs, _)| message.contains(theirs)).map(|(_, ours)| (*ours).to_owned())
+}
+
+/// What Codex says of a SessionEnd hook that ended so. No `exit` means that its time ran out.
+pub(crate) fn session_end_error(exit: Option<ExitStatus>, stderr: &str, timeout: u64) -> Option<String> {
+    let Some(exit) = exit else { return Some(format!("hook timed out after {timeout}s")) };
+    match (exit.code(), stderr.trim()) {
+        (Some(0), _) => None,
+        (Some(code), "") => Some(format!("hook exited with code {code}")),
+        (Some(_), said) => Some(said.into()),
+        (None, _) => Some("hook process terminated without an exit code".into()),
+    }
 }
 
 /// Whether a feedback entry is Codex's own text about a hook with `onFailure`, and not the hook's.

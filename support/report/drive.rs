@@ -8,6 +8,7 @@ use crate::{
     Event, Outcome, Status,
     app_server::{Body, Item},
     text,
+    trace::Report,
 };
 
 /// The expected events that no run completed.
@@ -43,7 +44,7 @@ pub(crate) fn summary(outcome: &Outcome, expected: &[Event]) -> Value {
             "hookName": handler.label(true), "command": handler.command, "entries": entries,
         }))
     });
-    let unreported = outcome.trace.runs().filter(|(run, _)| !run.reported).map(|(run, _)| {
+    let unreported = outcome.trace.runs().filter(|(run, _)| run.report == Report::Missing).map(|(run, _)| {
         let (handler, none) = (&run.handler, Value::Null);
         json!({
             "method": none, "eventName": run.event, "status": run.status, "source": handler.source, "runId": none,

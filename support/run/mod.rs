@@ -2,7 +2,6 @@
 
 mod flags;
 mod install;
-mod lost_report;
 mod plugin;
 pub(crate) mod record;
 mod session;

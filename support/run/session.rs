@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Halt, lost_report,
+    Halt,
     record::{Record, Step},
     stage::Stage,
     turn,
@@ -40,7 +40,6 @@ impl<'a> Session<'a> {
             step.messages.extend(self.server.iter_mut().flat_map(AppServer::drain));
             (step.exchanges, step.unused_replies) = self.stage.model.finish();
             played?;
-            record.notes.extend(lost_report::restore(step));
         }
         let Some(mut server) = self.server.take() else { return Ok(()) };
         let deadline = Deadline::after(self.stage.limit);

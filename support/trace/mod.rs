@@ -2,6 +2,7 @@
 
 mod delivery;
 mod effect;
+mod lost_report;
 mod mask;
 mod observed;
 mod render;
@@ -68,8 +69,17 @@ pub(crate) struct HookRun {
     pub entries: Vec<Entry>,
     pub millis: Option<u64>,
     pub seen: Option<Observation>,
-    /// False for a run that only the observer saw.
-    pub reported: bool,
+    pub report: Report,
+}
+
+/// Who told of a run.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Report {
+    ByCodex,
+    /// Codex told of its start, and the observer of its end.
+    Restored,
+    /// Only the observer saw it.
+    Missing,
 }
 
 pub(crate) struct Entry {

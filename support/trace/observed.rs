@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::HookRun;
+use super::{HookRun, Report};
 use crate::{
     Event, Status,
     event::spelling_free,
@@ -68,7 +68,7 @@ impl<'a> Unclaimed<'a> {
                     entries: Vec::new(),
                     millis: seen.millis,
                     seen: Some(seen.clone()),
-                    reported: false,
+                    report: Report::Missing,
                 }
             }));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CallTrace, Delivery, Entry, HookRun, Masks, Node, Trace, TurnTrace};
+use super::{CallTrace, Delivery, Entry, HookRun, Masks, Node, Report, Trace, TurnTrace};
 use crate::{
     Scenario,
     codex::dialect,
@@ -155,7 +155,7 @@ impl Writer<'_> {
     fn hook(&mut self, depth: usize, run: &HookRun) {
         let status = match (&run.seen, &*run.status) {
             _ if self.effects_only => String::new(),
-            (Some(seen), _) if !run.reported => format!("unreported, {}", seen.ending()),
+            (Some(seen), _) if run.report == Report::Missing => format!("unreported, {}", seen.ending()),
             (_, "running") => "started, never ended".into(),
             (_, status) => self.short(status),
         };

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{CallTrace, Effect, Entry, HookRun, Node, delivery::Sent, observed::Unclaimed};
+use super::{CallTrace, Effect, Entry, HookRun, Node, Report, delivery::Sent, lost_report, observed::Unclaimed};
 use crate::{
     Event,
     app_server::{Body, Item, Run},
@@ -260,6 +260,10 @@ impl<'a> Threads<'a> {
         });
         let (entries, seen) = (entries.collect(), self.unclaimed.claim(&handler, thread, run.call()));
         let (event, status) = (run.event.clone(), run.status.clone());
-        HookRun { handler, event, status, entries, millis: run.millis, seen, reported: true }
+        let mut run = HookRun { handler, event, status, entries, millis: run.millis, seen, report: Report::ByCodex };
+        if self.step.end.is_some() {
+            lost_report::restore(&mut run);
+        }
+        run
     }
 }

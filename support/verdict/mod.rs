@@ -16,7 +16,7 @@ use crate::{
     inventory::{Handler, Identity, State},
     run::record::Record,
     text,
-    trace::{self, Masks, Trace},
+    trace::{self, Masks, Report, Trace},
 };
 
 pub(crate) const NOTHING_DECLARED: &str = "no file that Codex reads declares one. A plugin's hooks go in hooks/hooks.json, \
@@ -98,6 +98,7 @@ impl Verdict {
                 .notes
                 .iter()
                 .cloned()
+                .chain(restored_report(evidence))
                 .chain(unread_stdin(evidence, &causes))
                 .map(|note| safe(&note))
                 .collect(),
@@ -179,6 +180,11 @@ fn ignored_guards(Evidence { trace, .. }: Evidence, causes: &Causes) -> Vec<Find
         }
     }
     findings
+}
+
+fn restored_report(Evidence { trace, .. }: Evidence) -> Option<String> {
+    let note = "Codex dropped its report of a SessionEnd hook's end, so that result is the observer's";
+    trace.runs().any(|(run, _)| run.report == Report::Restored).then(|| note.into())
 }
 
 /// Whether such a hook fails is a race in Codex, which the observer's wait for the payload decides in the hook's favour.
