@@ -114,7 +114,8 @@ impl Checked {
             self.stderr_tail = outcome.stderr_tail();
         }
         for mut finding in fresh {
-            if self.faults.iter().any(|earlier| earlier.hook == finding.hook && earlier.detail == finding.detail) {
+            let gist = self.gist(&finding);
+            if self.faults.iter().any(|earlier| earlier.hook == finding.hook && self.gist(earlier) == gist) {
                 finding.detail.clear();
             }
             self.faults.push(finding);
@@ -122,6 +123,18 @@ impl Checked {
         for note in outcome.verdict.notes.iter().cloned().chain(remarks(outcome, &causes)) {
             self.notes.extend((!self.notes.contains(&note)).then_some(note));
         }
+    }
+
+    /// Whether this release has what `finding` is to `other`.
+    pub fn has_fault_like(&self, finding: &Finding, other: &Self) -> bool {
+        let is_about_the_same =
+            |own: &&Finding| (own.fault, &own.summary, &own.hook) == (finding.fault, &finding.summary, &finding.hook);
+        self.faults.iter().filter(is_about_the_same).any(|own| self.gist(own) == other.gist(finding))
+    }
+
+    /// A fault's detail without the sandbox's name, which differs in each run and which a stack trace holds.
+    fn gist(&self, finding: &Finding) -> String {
+        self.sandboxes.iter().fold(finding.detail.clone(), |detail, folder| detail.replace(folder, ""))
     }
 
     fn row(&mut self, handler: &Handler, outcome: &Outcome) -> &mut Row {

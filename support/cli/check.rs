@@ -65,7 +65,7 @@ fn section(checked: &Checked, earlier: &[Checked]) -> String {
         if checked.faults.is_empty() { "no fault".into() } else { text::count(checked.faults.len(), "fault") };
     let mut lines = Vec::new();
     for finding in &checked.faults {
-        lines.push(match earlier.iter().find(|other| other.faults.contains(finding)) {
+        lines.push(match earlier.iter().find(|other| other.has_fault_like(finding, checked)) {
             Some(other) => format!("{}: {}, as on {}", finding.fault, finding.summary, other.release),
             None => finding.to_string(),
         });

@@ -98,6 +98,17 @@ fn a_config_that_stops_one_release_leaves_the_other_to_run() {
     checked.says(&["Codex 0.139.0: 1 of 1 hook ran, no fault", "codex: Codex ", "untrusted"]);
 }
 
+#[rstest]
+#[case::in_all_but_the_sandbox("$PWD/hook.py", 1)]
+#[case::in_nothing("$$", 2)]
+fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str, #[case] shown: usize) {
+    let desk = Desk::new();
+    desk.write("hooks.json", hooks_json(&[("Stop", "", &format!(r#"echo "Traceback in {place}" >&2; exit 1"#))]));
+    let report = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("{OLD},{NEW}")]).assert().code(1).text();
+    assert_eq!(report.matches("stderr:  Traceback in").count(), shown, "{report}");
+    assert_eq!(report.contains("failed, as on 0.139.0"), shown == 1, "{report}");
+}
+
 fn stop_hook() -> String {
     hooks_json(&[("Stop", "", "true")])
 }
