@@ -24,7 +24,10 @@ use std::{
 
 use nix::{
     libc,
-    sys::signal::{self, SigHandler, SigSet, Signal},
+    sys::{
+        signal::{self, SigHandler, SigSet, Signal},
+        socket::{Shutdown, shutdown},
+    },
     unistd::{self, Pid},
 };
 
@@ -50,8 +53,12 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     unistd::setsid()?;
     // `nohup` and a shell's `&` ignore signals, and hooks would inherit that.
     for each in Signal::iterator().filter(|each| ![Signal::SIGKILL, Signal::SIGSTOP].contains(each)) {
-        let action = if each == Signal::SIGPIPE { SigHandler::SigIgn } else { SigHandler::SigDfl };
-        // SAFETY: neither action installs a handler.
+        let action = match each {
+            Signal::SIGPIPE => SigHandler::SigIgn,
+            Signal::SIGHUP | Signal::SIGINT | Signal::SIGTERM => SigHandler::Handler(hang_up),
+            _ => SigHandler::SigDfl,
+        };
+        // SAFETY: the one handler makes a single call, which is async-signal-safe.
         unsafe { signal::signal(each, action) }?;
     }
     #[cfg(target_os = "linux")]
@@ -85,6 +92,11 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     }
     locked(&children).sweep();
     if keep { Ok(()) } else { remove(folder) }
+}
+
+/// `pkill hooktrace` reaches the keeper too, which then cleans up as if the run had gone.
+extern "C" fn hang_up(_: libc::c_int) {
+    shutdown(libc::STDIN_FILENO, Shutdown::Both).ok();
 }
 
 impl Children {

@@ -37,6 +37,11 @@ fn assert_ended(ids: &str) {
     assert_eq!(ids.split_whitespace().filter(|id| !Path::new("/proc").join(id).exists()).count(), 2, "{ids}");
 }
 
+fn parent(process: Pid) -> Pid {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    Pid::from_raw(status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap().trim().parse().unwrap())
+}
+
 #[test]
 fn the_users_own_home_is_neither_read_nor_written() {
     let desk = Desk::new();
@@ -127,7 +132,13 @@ fn nothing_outlives_a_deadline() {
 }
 
 #[rstest]
-fn nothing_outlives_a_signal(#[values(Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL)] signal: Signal) {
+#[case(Signal::SIGINT, false)]
+#[case(Signal::SIGTERM, false)]
+#[case(Signal::SIGKILL, false)]
+#[case(Signal::SIGHUP, true)]
+#[case(Signal::SIGINT, true)]
+#[case(Signal::SIGTERM, true)]
+fn nothing_outlives_a_signal(#[case] signal: Signal, #[case] to_the_keeper_too: bool) {
     let desk = Desk::new();
     desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; sleep 600")));
     mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
@@ -139,7 +150,15 @@ fn nothing_outlives_a_signal(#[values(Signal::SIGINT, Signal::SIGTERM, Signal::S
     let mut child = command.spawn().unwrap();
     let ids = BufReader::new(File::open(desk.path("ids")).unwrap()).lines().next().unwrap().unwrap();
 
-    killpg(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+    let run = Pid::from_raw(child.id().cast_signed());
+    if to_the_keeper_too {
+        // Stopped, the run cannot answer the keeper's end by keeping the sandbox.
+        signal::kill(run, Signal::SIGSTOP).unwrap();
+        let hook = Pid::from_raw(ids.split_whitespace().last().unwrap().parse().unwrap());
+        let keeper = std::iter::successors(Some(hook), |&pid| Some(parent(pid))).find(|&pid| parent(pid) == run);
+        signal::kill(keeper.unwrap(), signal).unwrap();
+    }
+    killpg(run, if to_the_keeper_too { Signal::SIGKILL } else { signal }).unwrap();
 
     child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
     assert!(!child.wait().unwrap().success());
