@@ -29,6 +29,8 @@ pub(crate) const QUIET_NOTIFICATIONS: &[&str] = &[
     "turn",
 ];
 
+pub(crate) const SESSION_END_TIME: &str = "SessionEnd gets 1s unless `timeout` says more, and never over 3s";
+
 /// The ways of one release.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dialect {

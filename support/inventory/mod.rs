@@ -71,6 +71,11 @@ impl State {
 pub(crate) type Identity = (String, String, (usize, usize), String);
 
 impl Handler {
+    /// The key of the observations of its runs.
+    pub fn observed_as(&self) -> (String, String) {
+        (spelling_free(&self.event), self.expanded_command.clone())
+    }
+
     pub fn identity(&self) -> Identity {
         (self.origin.clone(), self.event.clone(), self.position, self.command.clone())
     }

@@ -10,12 +10,12 @@ mod hook_process;
 pub(crate) mod tap;
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::{self, File},
     io,
     os::{
         fd::AsRawFd,
-        unix::{net::UnixListener, process::ExitStatusExt},
+        unix::{ffi::OsStrExt, net::UnixListener, process::ExitStatusExt},
     },
     path::{Path, PathBuf},
     process::ExitStatus,
@@ -24,10 +24,15 @@ use std::{
 use nix::unistd::{User, getuid};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, unix::AsyncFd};
+use tokio::{
+    io::{AsyncReadExt, unix::AsyncFd},
+    net::UnixStream,
+    sync::Mutex,
+};
 
 use crate::{
     error::{Context, Result},
+    event::spelling_free,
     helper,
     sandbox::files,
     text::shell_word,
@@ -63,17 +68,31 @@ pub(crate) struct Observation {
     pub event: String,
     pub stdout: String,
     pub stderr: String,
-    /// None when Codex killed it.
+    /// None when it was killed with its tap.
     pub exit: Option<ExitStatus>,
     pub millis: Option<u64>,
     pub stdin_unread: bool,
     pub output_closed: bool,
+    pub collected: Collected,
+}
+
+/// When an observation was taken in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Collected {
+    #[default]
+    InTime,
+    /// As one Codex made way for the next, which cannot have reported it.
+    AtRestart,
+    /// Once a run that broke off had been swept, so the sweep may be what killed it.
+    AfterSweep,
 }
 
 /// The run's side: collects the logs of taps.
 pub(crate) struct Observer {
     folder: PathBuf,
     listener: AsyncFd<UnixListener>,
+    /// The tap that is being waited for, and its log's name. Both live here so that a deadline loses neither.
+    followed: Mutex<Option<(UnixStream, Vec<u8>)>>,
     /// The variable that Codex needs.
     pub variable: (String, OsString),
 }
@@ -158,6 +177,7 @@ impl Observer {
         });
         Ok(Self {
             listener: listener.context("cannot listen for hooks")?,
+            followed: Mutex::default(),
             variable: (shell.variable().into(), value),
             folder,
         })
@@ -165,8 +185,14 @@ impl Observer {
 
     /// Adds every hook that has started since the last call, once it has ended.
     pub async fn collect(&self, into: &mut Vec<Observation>) {
-        while let Ok((presence, _)) = self.listener.get_ref().accept() {
-            into.extend(self.follow(presence).await.ok().flatten());
+        let mut followed = self.followed.lock().await;
+        loop {
+            *followed = followed.take().or_else(|| Some((self.accept().ok()?, Vec::new())));
+            let Some((presence, name)) = &mut *followed else { return };
+            let log =
+                presence.read_to_end(name).await.and_then(|_| fs::read(self.folder.join(OsStr::from_bytes(name))));
+            into.extend(log.ok().and_then(|log| Observation::from_log(&log)));
+            *followed = None;
         }
     }
 
@@ -177,11 +203,10 @@ impl Observer {
         }
     }
 
-    async fn follow(&self, presence: std::os::unix::net::UnixStream) -> io::Result<Option<Observation>> {
+    fn accept(&self) -> io::Result<UnixStream> {
+        let (presence, _) = self.listener.get_ref().accept()?;
         presence.set_nonblocking(true)?;
-        let mut name = String::new();
-        tokio::net::UnixStream::from_std(presence)?.read_to_string(&mut name).await?;
-        Ok(Observation::from_log(&fs::read(self.folder.join(name))?))
+        UnixStream::from_std(presence)
     }
 }
 
@@ -210,11 +235,17 @@ impl Observation {
         (!seen.event.is_empty()).then_some(seen)
     }
 
+    /// All that tells whose run it is: its event and its command.
+    pub fn key(&self) -> (String, String) {
+        (spelling_free(&self.event), self.command.clone())
+    }
+
     /// `exit 1`, or how else it ended.
     pub fn ending(&self) -> String {
         match self.exit.map(|status| (status.code(), status.signal())) {
             Some((Some(code), _)) => format!("exit {code}"),
             Some((None, signal)) => format!("signal {}", signal.unwrap_or_default()),
+            None if self.collected == Collected::AfterSweep => "killed".into(),
             None => "killed by Codex".into(),
         }
     }

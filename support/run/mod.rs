@@ -18,6 +18,7 @@ use crate::{
     app_server::Breakdown,
     codex::cache,
     error::{Context, Error, Result},
+    observer::Collected,
     sandbox::Sandbox,
 };
 
@@ -159,7 +160,9 @@ async fn play(
     // Only what the keeper could not end, such as a setuid program, can make these wait.
     let leftovers = async {
         if let (Err(_), Some(observer), Some(step)) = (&played, &stage.observer, record.steps.last_mut()) {
+            let earlier = step.observations.len();
             observer.collect(&mut step.observations).await;
+            step.observations[earlier..].iter_mut().for_each(|seen| seen.collected = Collected::AfterSweep);
         }
         if let Some(stderr) = session.stderr.take() {
             record.stderr_tail = stderr.text().await;

@@ -14,7 +14,8 @@ use crate::{
     Event,
     app_server::{AppServer, Breakdown, Deadline, StderrTail},
     error::{Context, Error},
-    inventory::{Handler, Inventory},
+    inventory::Inventory,
+    observer::Collected,
     scenario::{Move, Thread, Turn},
 };
 
@@ -41,26 +42,38 @@ impl<'a> Session<'a> {
             (step.exchanges, step.unused_replies) = self.stage.model.finish();
             played?;
         }
-        let Some(mut server) = self.server.take() else { return Ok(()) };
-        let deadline = Deadline::after(self.stage.limit);
-        server.begin_turn(deadline, Default::default());
-        if self.inventory.handlers.iter().any(|handler| handler.source == "plugin") {
-            record.last_inventory = Some(Arc::new(list_hooks(self.stage, &mut server).await?));
-        }
-        let outlasts_turns = |handler: &Arc<Handler>| {
-            handler.is_async || handler.known_event().is_none_or(|event| event == Event::SessionEnd)
-        };
-        if self.stage.stock || record.handlers().any(outlasts_turns) {
+        self.finish(record).await
+    }
+
+    /// Lets the hooks at shutdown run, and looks at what is left of the plugins' trust.
+    async fn finish(&mut self, record: &mut Record) -> Result<(), Halt> {
+        let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
+        let has_plugins = self.inventory.handlers.iter().any(|handler| handler.source == "plugin");
+        let outlasts_turns = record
+            .handlers()
+            .any(|handler| handler.is_async || handler.known_event().is_none_or(|event| event == Event::SessionEnd));
+        self.server.iter_mut().for_each(|server| server.begin_turn(deadline, Default::default()));
+        if let Some(server) = self.server.take_if(|_| outlasts_turns) {
             server.close().await?;
-        } else {
-            // No hook can tell a clean exit from the sweep, and a clean exit takes a tenth of a run.
-            self.server = Some(server);
         }
-        Ok(turn::collect_observations(self.stage, deadline, &mut record.at_shutdown).await?)
+        turn::collect_observations(stage, deadline, &mut record.at_shutdown).await?;
+        if has_plugins {
+            // A hook at shutdown can change its plugin too, which only the next Codex can tell.
+            if self.server.is_none() {
+                self.server.insert(start(stage, deadline)?.0).initialize().await?;
+            }
+            let server = self.server.as_mut().expect("it was started above");
+            record.last_inventory = Some(Arc::new(list_hooks(stage, server).await?));
+        }
+        // No hook is left to tell a clean exit from the sweep, and a clean exit takes a tenth of a run.
+        if let Some(server) = self.server.take_if(|_| stage.stock) {
+            server.close().await?;
+        }
+        Ok(())
     }
 
     async fn step(&mut self, turn: &Turn, step: &mut Step) -> Result<(), Halt> {
-        self.prepare(turn).await?;
+        self.prepare(turn, step).await?;
         (step.thread, step.inventory) = (self.thread.clone(), Arc::clone(&self.inventory));
         // The clock starts anew, so that a slow start-up takes nothing from the hooks.
         let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
@@ -76,7 +89,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the turn its files, a running Codex and its thread.
-    async fn prepare(&mut self, turn: &Turn) -> Result<(), Halt> {
+    async fn prepare(&mut self, turn: &Turn, step: &mut Step) -> Result<(), Halt> {
         let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
         let first = self.thread.is_empty();
         let opens = turn.thread.or(first.then_some(Thread::New));
@@ -90,11 +103,11 @@ impl<'a> Session<'a> {
         // Resuming a thread that is loaded fires nothing, so it takes a new process.
         if let Some(server) = self.server.take_if(|_| opens == Some(Thread::Resume)) {
             server.close().await?;
+            turn::collect_observations(stage, deadline, &mut step.observations).await?;
+            step.observations.iter_mut().for_each(|seen| seen.collected = Collected::AtRestart);
         }
         if self.server.is_none() {
-            let started =
-                AppServer::start(stage.sandbox, &stage.codex.path, &stage.sources.flags, &stage.variables, deadline);
-            let (server, stderr) = started.context("cannot start Codex")?;
+            let (server, stderr) = start(stage, deadline)?;
             self.stderr = Some(stderr);
             self.server.insert(server).initialize().await?;
         }
@@ -111,6 +124,11 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
+}
+
+fn start(stage: &Stage<'_>, deadline: Deadline) -> Result<(AppServer, StderrTail), Error> {
+    AppServer::start(stage.sandbox, &stage.codex.path, &stage.sources.flags, &stage.variables, deadline)
+        .context("cannot start Codex")
 }
 
 async fn list_hooks(stage: &Stage<'_>, server: &mut AppServer) -> Result<Inventory, Breakdown> {

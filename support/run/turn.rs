@@ -1,7 +1,7 @@
 //! Playing the user's part in one turn.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::File,
     io::{Read, Write},
     sync::Arc,
@@ -20,8 +20,7 @@ use crate::{
     Event,
     app_server::{AppServer, Body, Breakdown, Deadline, Item, TurnEnd},
     error::{Context, Result},
-    event::spelling_free,
-    inventory::State,
+    inventory::{Handler, State},
     observer::Observation,
     scenario::{Action, Call, Move, Turn},
 };
@@ -210,14 +209,43 @@ fn is_async_hook_due(turn: &Turn, step: &Step) -> bool {
     let expected = turn.expect.hooks.iter().map(|(name, expectation)| (name, expectation.least_runs()));
     let mut due =
         expected.chain(turn.expect.stdin.keys().map(|name| (name, 1))).chain(turn.awaits.iter().map(|name| (name, 1)));
+    let runs_async = |handler: &&Arc<Handler>| handler.is_async && handler.state == State::Active;
+    // Handlers with one and the same command cannot be told apart, so each is due its share of the runs.
+    let mut sharers_and_runs: HashMap<_, (usize, usize)> = HashMap::new();
+    for handler in step.inventory.handlers.iter().filter(runs_async) {
+        sharers_and_runs.entry(handler.observed_as()).or_default().0 += 1;
+    }
+    for seen in &step.observations {
+        sharers_and_runs.entry(seen.key()).or_default().1 += 1;
+    }
     due.any(|(name, least)| {
-        let mut handlers =
-            step.inventory.pick(name).into_iter().filter(|handler| handler.is_async && handler.state == State::Active);
+        let mut handlers = step.inventory.pick(name).into_iter().filter(runs_async);
         handlers.any(|handler| {
-            let is_its = |seen: &&Observation| {
-                seen.command == handler.expanded_command && spelling_free(&seen.event) == spelling_free(&handler.event)
-            };
-            step.observations.iter().filter(is_its).count() < least
+            let (sharers, runs) = sharers_and_runs[&handler.observed_as()];
+            runs < least * sharers
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inventory::Inventory;
+
+    /// Codex cannot be made to start one of two such hooks late.
+    #[test]
+    fn async_hooks_with_one_command_are_each_awaited() {
+        let seen = Observation { event: "Stop".into(), ..Default::default() };
+        let mut handler = Handler::default();
+        (handler.event, handler.is_async, handler.state) = (seen.event.clone(), true, State::Active);
+        let mut inventory = Inventory::default();
+        inventory.handlers = [handler.clone(), handler].map(Arc::new).into();
+        let inventory = Arc::new(inventory);
+        let turn = Turn { awaits: vec!["Stop".into()], ..Default::default() };
+        let is_due_after = |runs| {
+            let observations = vec![seen.clone(); runs];
+            is_async_hook_due(&turn, &Step { inventory: Arc::clone(&inventory), observations, ..Default::default() })
+        };
+        assert_eq!([0, 1, 2].map(is_due_after), [true, true, false]);
+    }
 }

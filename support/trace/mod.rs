@@ -97,6 +97,11 @@ impl HookRun {
     pub fn ended(&self, status: Status) -> bool {
         self.status == status.to_string()
     }
+
+    /// Whether Codex worded `entry` as an error. For some events it passes on the hook's stderr instead.
+    pub fn is_codex_error(&self, entry: &Entry) -> bool {
+        entry.kind == "error" && self.seen.as_ref().is_none_or(|seen| seen.stderr.trim() != entry.text.trim())
+    }
 }
 
 /// Every hook run among `nodes`, in order, with the call that it is about.

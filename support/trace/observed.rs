@@ -5,35 +5,31 @@ use std::collections::{HashMap, VecDeque};
 use super::{HookRun, Report};
 use crate::{
     Event, Status,
-    event::spelling_free,
     inventory::{Handler, Inventory, State},
-    observer::Observation,
+    observer::{Collected, Observation},
 };
 
 /// The observations that no reported run has claimed yet, by event and command.
 pub(super) struct Unclaimed<'a>(HashMap<(String, String), VecDeque<&'a Observation>>);
 
-fn key(handler: &Handler) -> (String, String) {
-    (spelling_free(&handler.event), handler.expanded_command.clone())
-}
-
 impl<'a> Unclaimed<'a> {
     pub fn of(observations: &'a [Observation]) -> Self {
         let mut unclaimed: HashMap<_, VecDeque<_>> = HashMap::new();
         for seen in observations {
-            unclaimed.entry((spelling_free(&seen.event), seen.command.clone())).or_default().push_back(seen);
+            unclaimed.entry(seen.key()).or_default().push_back(seen);
         }
         Self(unclaimed)
     }
 
     pub fn claim(&mut self, handler: &Handler, thread: &str, call: Option<&str>) -> Option<Observation> {
-        let candidates = self.0.get_mut(&key(handler))?;
-        let fits = |seen: &&Observation| {
+        let candidates = self.0.get_mut(&handler.observed_as())?;
+        let fits = |seen: &Observation| {
             let its_thread = seen.payload["agent_id"].as_str().or(seen.payload["session_id"].as_str());
             let its_call = seen.payload["tool_use_id"].as_str();
             its_thread.is_none_or(|its| its == thread) && its_call.zip(call).is_none_or(|(its, call)| its == call)
         };
-        let index = candidates.iter().position(fits).unwrap_or_default();
+        let reportable = || candidates.iter().enumerate().filter(|(_, seen)| seen.collected != Collected::AtRestart);
+        let (index, _) = reportable().find(|(_, seen)| fits(seen)).or_else(|| reportable().next())?;
         candidates.remove(index).cloned()
     }
 
@@ -45,10 +41,12 @@ impl<'a> Unclaimed<'a> {
         };
         let handlers: Vec<_> = inventory.handlers.iter().filter(|handler| can_go_unreported(handler)).collect();
         let mut sharing: HashMap<_, usize> = HashMap::new();
-        handlers.iter().for_each(|handler| *sharing.entry(key(handler)).or_default() += 1);
+        handlers.iter().for_each(|handler| *sharing.entry(handler.observed_as()).or_default() += 1);
         let mut runs = Vec::new();
         for handler in handlers {
-            let (Some(seen), Some(sharers)) = (self.0.get_mut(&key(handler)), sharing.get_mut(&key(handler))) else {
+            let (Some(seen), Some(sharers)) =
+                (self.0.get_mut(&handler.observed_as()), sharing.get_mut(&handler.observed_as()))
+            else {
                 continue;
             };
             // Handlers with one and the same command cannot be told apart, so each gets its share.

@@ -170,10 +170,10 @@ impl Writer<'_> {
                 self.line(depth + 1, text::one_line(&format!("stdin.{name} = {value}"), PAYLOAD_FIELD));
             }
         }
-        run.entries.iter().for_each(|entry| self.entry(depth + 1, entry));
+        run.entries.iter().for_each(|entry| self.entry(depth + 1, run, entry));
     }
 
-    fn entry(&mut self, depth: usize, entry: &Entry) {
+    fn entry(&mut self, depth: usize, run: &HookRun, entry: &Entry) {
         if self.effects_only && entry.delivery.is_none_or(|delivery| delivery == Delivery::NotSent) {
             return;
         }
@@ -185,7 +185,7 @@ impl Writer<'_> {
             Some(Delivery::NotSent) => ", not sent to the model",
         };
         let said = match dialect::hook_error(&entry.text) {
-            Some(ours) if entry.kind == "error" => format!(": {ours}"),
+            Some(ours) if run.is_codex_error(entry) => format!(": {ours}"),
             _ if dialect::is_failure_notice(&entry.text) => ": that the hook failed".into(),
             _ if self.scenario.hook_text.0 => format!(": {}", self.short(&entry.text)),
             _ => String::new(),

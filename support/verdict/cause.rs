@@ -15,6 +15,7 @@ use crate::{
 /// How much a report shows of each end of a hook's output.
 const SHOWN_CHARACTERS: usize = 1_000;
 const SHOWN_LINES: usize = 20;
+const SCRAP: usize = 250;
 
 pub(crate) struct Causes<'a> {
     evidence: Evidence<'a>,
@@ -123,7 +124,7 @@ impl<'a> Causes<'a> {
             call.map(|call| ("call", format!("{} ({})", masks.line(&call.call.to_string(), 100), call.effect.kind))),
         );
         lines.extend(
-            run.entries.iter().filter(|entry| entry.kind == "error").map(|entry| ("Codex", shown(&entry.text))),
+            run.entries.iter().filter(|entry| run.is_codex_error(entry)).map(|entry| ("Codex", shown(&entry.text))),
         );
         // Codex has rules of its own, and its refusal must not pass for the hook's.
         let refusal = call
@@ -155,8 +156,12 @@ fn both_ends(output: &str) -> String {
         None if is_short => return whole.into(),
         None => (whole, whole),
     };
-    let start = text::start(first, SHOWN_CHARACTERS).lines().take(SHOWN_LINES);
-    let end = last.char_indices().nth_back(SHOWN_CHARACTERS - 1).map_or(last, |(at, _)| &last[at..]).lines();
+    let start = text::start(first, SHOWN_CHARACTERS);
+    let end = last.char_indices().nth_back(SHOWN_CHARACTERS - 1).map_or(last, |(at, _)| &last[at..]);
+    // A scrap of a line says little, and half a path would make equal reports differ.
+    let start = start.rsplit_once('\n').filter(|(_, cut)| cut.len() < SCRAP).map_or(start, |(whole, _)| whole);
+    let end = end.split_once('\n').filter(|(cut, _)| cut.len() < SCRAP).map_or(end, |(_, whole)| whole);
+    let (start, end) = (start.lines().take(SHOWN_LINES), end.lines());
     let skipped = end.clone().count().saturating_sub(SHOWN_LINES);
     start.chain(["[… the middle is left out]"]).chain(end.skip(skipped)).collect::<Vec<_>>().join("\n")
 }

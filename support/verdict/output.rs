@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::{
     Event, Status,
-    codex::output_rules,
-    observer::{GAP, Observation},
-    trace::HookRun,
+    codex::{dialect, output_rules},
+    observer::{Collected, GAP, Observation},
+    trace::{HookRun, Report},
 };
 
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,7 +55,14 @@ pub(super) fn is_interpreter_error(seen: &Observation) -> bool {
 
 /// Where a hook's files are, if its stderr says that one was not found.
 fn missing_file_advice(run: &HookRun, seen: &Observation) -> Option<String> {
-    let complaints = ["No such file", "Cannot find module", "cannot open", "No module named"];
+    // Node names a missing file by its path, and a missing package by its name.
+    let lacks_module =
+        seen.stderr.split_once("Cannot find module '").is_some_and(|(_, name)| !name.starts_with(['/', '.']));
+    if lacks_module || ["Cannot find package", "No module named"].iter().any(|it| seen.stderr.contains(it)) {
+        let advice = "Codex installs neither a hook's dependencies nor symbolic links, and HOME is the sandbox's";
+        return Some(format!("an import is missing: {advice}"));
+    }
+    let complaints = ["No such file", "Cannot find module", "cannot open"];
     let advice = match &*run.handler.source {
         "plugin" => {
             "a hook runs in the user's folder, and reaches its plugin's files through ${PLUGIN_ROOT}. Codex installs no symbolic links"
@@ -65,9 +72,21 @@ fn missing_file_advice(run: &HookRun, seen: &Observation) -> Option<String> {
     complaints.iter().any(|complaint| seen.stderr.contains(complaint)).then(|| format!("a file is missing: {advice}"))
 }
 
+/// Why Codex killed a hook of which it reports nothing.
+fn time_limit(run: &HookRun, seen: &Observation) -> Option<String> {
+    let seconds = run.handler.timeout.filter(|_| seen.collected != Collected::AfterSweep)?;
+    Some(if run.handler.is_async {
+        format!("Codex ends an async hook when its timeout of {seconds}s passes, or when its session does")
+    } else if run.is(Event::SessionEnd) {
+        format!("it outlasted its timeout of {seconds}s. {}", dialect::SESSION_END_TIME)
+    } else {
+        format!("it outlasted its timeout of {seconds}s")
+    })
+}
+
 pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
     let event = Event::named(&run.event)?;
-    let said = |part: &str| run.entries.iter().any(|entry| entry.kind == "error" && entry.text.contains(part));
+    let said = |part: &str| run.entries.iter().any(|entry| run.is_codex_error(entry) && entry.text.contains(part));
     if is_interpreter_error(seen) {
         return missing_file_advice(run, seen);
     }
@@ -79,6 +98,7 @@ pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
     Some(match exit_code(seen) {
         _ if said("stdin") => "it exited before it had read stdin; on this release that voids its answer".into(),
         _ if run.handler.is_async && means_to_refuse(seen) => "an async hook can refuse nothing".into(),
+        None if seen.exit.is_none() && run.report == Report::Missing => return time_limit(run, seen),
         Some(_) if !seen.output_closed => {
             "a background process kept its output open; redirect that process's output".into()
         }
@@ -97,7 +117,7 @@ pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
             format!("Codex reads stdout only after exit 0, and this was exit {code}")
         }
         Some(1) if event == Event::PreToolUse => missing_file_advice(run, seen)
-            .unwrap_or("exit 1 is a failure, which lets the call run; exit 2 refuses it".into()),
+            .unwrap_or("a crash or exit 1 lets the call run; only exit 2 or a JSON verdict refuses it".into()),
         _ => return missing_file_advice(run, seen),
     })
 }

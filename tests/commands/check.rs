@@ -89,6 +89,19 @@ fn releases_stand_side_by_side_and_lost_trust_fails() {
     assert_eq!(desk.list("p"), [".codex-plugin", "hooks"]);
 }
 
+#[rstest]
+fn trust_that_is_lost_at_shutdown_fails(#[values("", ", { action = 'quit' }")] last_turn: &str) {
+    let desk = Desk::new();
+    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
+    desk.write("p/hooks/hooks.json", hooks_json(&[("SessionEnd", "", r#"touch "$PLUGIN_ROOT/log""#)]));
+    desk.write("a.toml", format!("plugin = 'p'\nturn = [{{ prompt = 'Hi.' }}{last_turn}]"));
+    for arguments in [&["check", "p"][..], &["run", "--no-snapshots"], &["run", "--no-snapshots", "--stock"]] {
+        desk.hooktrace(arguments).assert().code(1).says(&["lost its trust during the run"]);
+    }
+    desk.write("p/hooks/hooks.json", hooks_json(&[("SessionEnd", "", "true")]));
+    desk.hooktrace(&["run", "--no-snapshots"]).assert().success();
+}
+
 #[test]
 fn a_config_that_stops_one_release_leaves_the_other_to_run() {
     let desk = Desk::new();
@@ -100,6 +113,7 @@ fn a_config_that_stops_one_release_leaves_the_other_to_run() {
 
 #[rstest]
 #[case::in_all_but_the_sandbox("$PWD/hook.py", 1)]
+#[case::and_it_is_long(r#"$(for _ in $(seq 60); do echo "$PWD"; done)"#, 1)]
 #[case::in_nothing("$$", 2)]
 fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str, #[case] shown: usize) {
     let desk = Desk::new();
@@ -135,6 +149,13 @@ fn stop_hook() -> String {
     &["hook-failed: SessionStart"],
 )]
 #[case::two_hooks_of_one_name(hooks_json(&[("Stop", "", "exit 1"), ("Stop", "", "exit 1")]), &["2 faults"])]
+#[case::slow_at_shutdown(
+    hooks_json(&[("SessionEnd", "", "sleep 30")]).replace(r#","timeout":3"#, ""),
+    &["cause:   it outlasted its timeout of 1s", "never over 3s"],
+)]
+#[case::missing_package(hooks_json(&[("Stop", "", r#"node -e 'require("absent")'"#)]), &["cause:   an import is missing"])]
+#[case::missing_node_script(hooks_json(&[("Stop", "", "node absent.js")]), &["cause:   a file is missing"])]
+#[case::crashed_guard(hooks_json(&[("PreToolUse", "", "node -e 'throw 1'")]), &["a crash or exit 1 lets the call run"])]
 #[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["no-hooks: ", "`bash` fits none", "`Bash`"])]
 fn a_failure_names_its_cause(#[case] content: String, #[case] cause: &[&str]) {
     Desk::new().write("hooks.json", content).hooktrace(&["check", "hooks.json"]).assert().code(1).says(cause);

@@ -1,5 +1,6 @@
 //! Watching a hook must change neither what it sees nor what comes of it.
 
+use assert_cmd::assert::Assert;
 use hooktrace::Codex;
 use rstest::rstest;
 
@@ -71,6 +72,37 @@ fn a_dropped_report_of_session_end_changes_no_trace() {
     let mut filtered = desk.hooktrace(&["run", "a.toml"]);
     filtered.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex"));
     filtered.assert().success().says(&["note: Codex dropped its report", "1 passed"]);
+}
+
+/// Runs a scenario with hooks of one event, each given as its TOML fields, and `rest`.
+fn run_with(event: &str, hooks: &[&str], rest: &str) -> Assert {
+    let hooks: Vec<_> = hooks.iter().map(|fields| format!("{{ event = '{event}', {fields} }}")).collect();
+    let desk = Desk::new();
+    desk.write("a.toml", format!("hook = [{}]\n{rest}", hooks.join(", "))).hooktrace(&["run", "--bless"]).assert()
+}
+
+#[test]
+fn a_run_at_a_restart_is_not_taken_for_a_reported_one() {
+    let fails_the_second_time = "name = 'end', command = 'cat >/dev/null; mkdir ended 2>/dev/null'";
+    let rest = "allow = ['hook-failed']\nturn = [{ prompt = 'Hi.' }, { thread = 'resume', action = 'archive' }]";
+    run_with("SessionEnd", &[fails_the_second_time], rest)
+        .success()
+        .says(&["end (user)  unreported, exit 0", "end (user)  failed"]);
+}
+
+#[test]
+fn an_async_hook_that_meets_the_deadline_is_named() {
+    let hook = "name = 'slow', async = true, command = 'cat >/dev/null; echo began >&2; sleep 600'";
+    let rest = "deadline = 5\nturn = [{ prompt = 'Hi.', expect.hooks.slow = 'completed' }]";
+    let report = run_with("SessionStart", &[hook], rest).code(1);
+    report.says(&["awaited the end of an async hook", "hook `slow`", "ended:   killed\n", "stderr:  began"]);
+}
+
+#[test]
+fn a_hooks_own_error_is_not_taken_for_one_of_codex() {
+    let hook = "command = 'cat >/dev/null; echo no mcp.json, so the sync timed out >&2; exit 1'";
+    let rest = "allow = ['hook-failed']\nturn = [{ prompt = 'Hi.' }, { action = 'archive' }]";
+    run_with("SessionEnd", &[hook], rest).success().says(&["error: no mcp.json, so the sync timed out"]);
 }
 
 #[test]
