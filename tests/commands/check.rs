@@ -113,7 +113,7 @@ fn a_config_that_stops_one_release_leaves_the_other_to_run() {
 
 #[rstest]
 #[case::in_all_but_the_sandbox("$PWD/hook.py", 1)]
-#[case::and_it_is_long(r#"$(for _ in $(seq 60); do echo "$PWD"; done)"#, 1)]
+#[case::and_it_is_long(r#"$(for _ in $(seq 60); do printf "%119s\n" "$PWD"; done)"#, 1)]
 #[case::in_nothing("$$", 2)]
 fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str, #[case] shown: usize) {
     let desk = Desk::new();
