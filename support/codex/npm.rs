@@ -57,7 +57,7 @@ pub(super) fn unpack(spec: &str, scratch: &Path) -> Result<(), Refusal> {
     let tarball = tarball.ok_or_else(|| Error::new("npm wrote no package"))?;
     let folder = scratch.join("package");
     fs::create_dir(&folder).context(folder.display())?;
-    // The system's tar is five times as fast as a debug build of a Rust one.
+    // The system's tar is five times as fast as an unoptimised Rust one.
     let mut tar = Command::new("tar");
     tar.arg("-xzf").arg(tarball).args(["--strip-components=1", "--no-same-owner", "-C"]).arg(folder);
     let output = tar.output().context("cannot run tar")?;
