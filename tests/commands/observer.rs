@@ -20,7 +20,9 @@ fn unobserved_hooks_give_the_snapshots_of_observed_ones(#[case] scenario: &str, 
 #[test]
 fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
     let desk = Desk::new();
-    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; grep SigIgn /proc/self/status; ls /proc/self/fd; env | sort; } >"$SEEN""#;
+    // Codex loads certificates in the background and can leak that file to a hook, so only descriptors
+    // that could be hooktrace's are compared.
+    let look = r#"{ sed 's/.*"transcript_path":"\([^"]*\)".*/\1/' | xargs -d '\n' wc -l | grep -c '^[1-9]'; echo "$0 $-"; grep SigIgn /proc/self/status; ls -l /proc/self/fd | grep -Eo '[0-9]+ -> (pipe|socket|anon_inode|.*hooktrace-)'; env | sort; } >"$SEEN""#;
     desk.write(
         "a.toml",
         format!(
@@ -34,7 +36,8 @@ fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
         varying.replace_all(&desk.read("seen"), "…").into_owned()
     });
     assert!(tuned.starts_with("1\n"), "the transcript must be a real file: {tuned}");
-    assert_eq!(tuned, stock);
+    assert!(tuned.contains("\n0 -> pipe\n"), "descriptors must be listed: {tuned}");
+    assert!(tuned == stock, "{}", similar::TextDiff::from_lines(&stock, &tuned).unified_diff().context_radius(0));
 }
 
 /// Each flood is larger than a pipe, so a tap that waited on one stream would stall the other.
