@@ -1,7 +1,7 @@
 //! Watching a hook must change neither what it sees nor what comes of it.
 
 use assert_cmd::assert::Assert;
-use hooktrace::Codex;
+use hooktrace::{Codex, internal};
 use rstest::rstest;
 
 use crate::desk::{Desk, NEW, OLD, Printed, hooks_json, in_checkout};
@@ -37,7 +37,7 @@ fn a_hook_sees_what_it_would_under_a_stock_codex_that_nobody_watches() {
     });
     assert!(tuned.starts_with("1\n"), "the transcript must be a real file: {tuned}");
     assert!(tuned.contains("\n0 -> pipe\n"), "descriptors must be listed: {tuned}");
-    assert!(tuned == stock, "{}", similar::TextDiff::from_lines(&stock, &tuned).unified_diff().context_radius(0));
+    assert!(tuned == stock, "{}", internal::diff(&stock, &tuned));
 }
 
 /// Each flood is larger than a pipe, so a tap that waited on one stream would stall the other.
