@@ -26,39 +26,39 @@
 //!
 //! [`auth`] stands apart: it merges `auth.json` between Codex homes.
 
-// In the order in which data flows: each stage imports only from those above it.
-// `helper` alone looks ahead, to start each helper process in its role.
-mod error;
-mod event;
-mod fault;
-mod text;
+// Each folder imports only from those above it.
+mod domain;
+
+mod os;
 
 mod scenario;
 
-mod codex;
-
-mod helper;
-mod mcp_server;
-mod sandbox;
-
-mod app_server;
 mod inventory;
+
 mod model;
 mod observer;
+mod sandbox;
 
-mod run;
+mod codex;
 
-mod trace;
+mod engine;
 
-mod outcome;
-mod snapshot;
-mod verdict;
+mod judge;
 
-mod catalogue;
-mod check;
 mod report;
 
-mod cli;
+mod commands;
+
+use self::{
+    codex::surface::app_server,
+    commands::{catalogue, check},
+    domain::{error, event, fault, text},
+    engine as run,
+    judge::{trace, verdict},
+    model::mcp_server,
+    os::helper,
+    report::{outcome, snapshot},
+};
 
 pub mod auth;
 
@@ -73,4 +73,4 @@ pub use crate::{
 
 /// For this package's own binaries and tests. It can change in any release.
 #[doc(hidden)]
-pub mod internal;
+pub use crate::commands::internal;

@@ -1,10 +1,9 @@
 //! The real Codex: picking a release, fetching it, and knowing its ways.
 
 pub(crate) mod cache;
-pub(crate) mod dialect;
 mod npm;
-pub(crate) mod output_rules;
 pub(crate) mod selection;
+pub(crate) mod surface;
 
 use std::{
     env,
@@ -22,6 +21,7 @@ use nix::{sys::signal, unistd::Pid};
 use semver::Version;
 
 use self::dialect::Dialect;
+pub(crate) use crate::domain::{dialect, output_rules};
 use crate::{
     error::{Context, Error, Result, bail},
     text,

@@ -1,6 +1,7 @@
 //! The mock model: answers from the scenario's script, and records each request.
 
 mod input;
+pub(crate) mod mcp_server;
 mod sse;
 
 use std::{

@@ -17,7 +17,7 @@ use nix::{
     unistd::{self, Pid},
 };
 
-use crate::sandbox::wait;
+use crate::os::wait;
 
 /// What a shell exits with when it cannot start a program.
 const NOT_STARTED: isize = 127;

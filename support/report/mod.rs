@@ -4,4 +4,6 @@ pub(crate) mod case;
 pub(crate) mod changes;
 pub(crate) mod drive;
 pub(crate) mod junit;
+pub(crate) mod outcome;
+pub(crate) mod snapshot;
 pub(crate) mod table;

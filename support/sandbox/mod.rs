@@ -1,12 +1,7 @@
 //! The folders, environment and processes of one run.
 
 pub(crate) mod files;
-mod keeper;
-pub(crate) mod keeper_process;
 mod kept;
-mod network;
-pub(crate) mod wait;
-mod wire;
 
 use std::{
     collections::BTreeMap,
@@ -25,9 +20,9 @@ use std::{
 
 use tokio::net::TcpSocket;
 
-pub(crate) use self::keeper::Process;
-use self::{keeper::Keeper, wire::Launch};
 use crate::error::{Context, Result, bail};
+pub(crate) use crate::os::keeper::Process;
+use crate::os::{keeper::Keeper, keeper_process, wire::Launch};
 
 const PREFIX: &str = "hooktrace-";
 const OUTPUT_TAIL: u64 = 4_000;

@@ -1,8 +1,7 @@
 //! `cargo bench`: hooktrace against a bare client, and how its cost grows. Linux only.
-//! An argument picks one part: `latency` or `growth`. A third, `cpu`, needs `perf` and runs only when named.
+//! An argument picks one part: `latency` or `growth`.
 
 mod bare;
-mod cpu;
 
 use std::{
     env, fs,
@@ -89,24 +88,6 @@ fn growth() {
     [100, 1_000].iter().for_each(|&count| measure(&format!("{count} scenarios"), scenarios(count, 3, 1).path()));
 }
 
-fn cpu_shares() {
-    let folder = scenarios(1, 3, 1);
-    assert!(hooktrace(folder.path()).arg("--bless").status().unwrap().success());
-    let (once, mut repeated) = (hooktrace(folder.path()), Command::new("sh"));
-    repeated.args(["-ec", &format!("for _ in $(seq {ROUNDS}); do \"$@\"; done"), "sh"]);
-    repeated.arg(once.get_program()).args(once.get_args());
-    let mut catalogue = Command::new(once.get_program());
-    catalogue.args(["run", "--codex", "default", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/scenarios")]);
-
-    println!("{:36}{:>11}{:>11}", "CPU", "hooktrace", "Codex");
-    for (name, command) in
-        [(&*format!("three hooks, {ROUNDS} whole processes"), repeated), ("the catalogue", catalogue)]
-    {
-        let cpu::Seconds { hooktrace, codex } = cpu::of(&command);
-        println!("{name:36}{hooktrace:9.2} s{codex:9.2} s{:6.1}%", 100.0 * hooktrace / codex);
-    }
-}
-
 fn main() {
     let (codex, part) =
         (Codex::release(RELEASE).unwrap(), env::args().skip(1).find(|argument| !argument.starts_with('-')));
@@ -115,8 +96,5 @@ fn main() {
     }
     if part.as_ref().is_none_or(|part| part == "growth") {
         growth();
-    }
-    if part.is_some_and(|part| part == "cpu") {
-        cpu_shares();
     }
 }

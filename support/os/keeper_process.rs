@@ -192,7 +192,7 @@ fn report(pipe: File, ending: &Ending) {
 }
 
 /// Removes a folder, even where a hook or a package manager made parts of it read-only.
-pub(super) fn remove(folder: &Path) -> io::Result<()> {
+pub(crate) fn remove(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder).or_else(|_| {
         for entry in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
             fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700)).ok();

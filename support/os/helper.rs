@@ -21,7 +21,7 @@ fn act_as_helper_if_asked() {
     let role = arguments.next().unwrap_or_default();
     let arguments: Vec<OsString> = arguments.collect();
     let served = match role.to_str() {
-        Some("keeper") => crate::sandbox::keeper_process::serve(&arguments),
+        Some("keeper") => crate::os::keeper_process::serve(&arguments),
         Some("mcp") => crate::mcp_server::serve(&arguments),
         #[cfg(target_os = "linux")]
         Some("tap") => crate::observer::tap::serve(&arguments),

@@ -17,7 +17,7 @@ use nix::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Order {
+pub(crate) enum Order {
     /// Comes with stdin, stdout, stderr, and a pipe for the [`Ending`].
     Spawn(Launch),
     /// End every process. The answer is their names.
@@ -27,7 +27,7 @@ pub(super) enum Order {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Launch {
+pub(crate) struct Launch {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub variables: Vec<(String, OsString)>,
@@ -35,9 +35,9 @@ pub(super) struct Launch {
 }
 
 /// A process's raw wait status, or why it did not start.
-pub(super) type Ending = Result<i32, String>;
+pub(crate) type Ending = Result<i32, String>;
 
-pub(super) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd]) -> io::Result<()> {
+pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd]) -> io::Result<()> {
     let body = serde_json::to_vec(message)?;
     let files: Vec<RawFd> = files.iter().map(AsRawFd::as_raw_fd).collect();
     let attached = [ControlMessage::ScmRights(&files)];
@@ -47,7 +47,7 @@ pub(super) fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[B
 }
 
 /// Fails when the other side has gone.
-pub(super) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut length = 0_usize.to_ne_bytes();
     let mut space = nix::cmsg_space!([RawFd; 4]);
     let mut header = [IoSliceMut::new(&mut length)];

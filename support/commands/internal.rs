@@ -5,8 +5,8 @@ use semver::Version;
 use crate::{Event, Outcome, Scenario, codex::dialect::Dialect, scenario::HookExpectation};
 pub use crate::{
     catalogue::{Entry, load},
-    cli::main,
     codex::selection::{Target, from_environment as selected_releases, pinned},
+    commands::main,
     scenario::discover,
     snapshot::{Comparison, History, diff},
     text::markdown,

@@ -21,7 +21,7 @@ use crate::{
 
 /// Dropping it ends every process of the run and, unless told to keep it, removes the folder.
 #[derive(Debug)]
-pub(super) struct Keeper {
+pub(crate) struct Keeper {
     socket: UnixStream,
     process: Child,
 }

@@ -7,7 +7,7 @@ use semver::Version;
 use crate::{Event, scenario::Call};
 
 /// Where the binary sits under a package's `vendor/<target>`, newest layout first.
-pub(super) const BINARY_PATHS: [&str; 2] = ["bin/codex", "codex/codex"];
+pub(crate) const BINARY_PATHS: [&str; 2] = ["bin/codex", "codex/codex"];
 
 /// Notifications in these families say nothing about hooks, unless the client knows them by name.
 /// Codex adds to them in most releases, and their timing is not fixed.

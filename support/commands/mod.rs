@@ -2,9 +2,13 @@
 
 mod bisect;
 mod cache;
-mod check;
+pub(crate) mod catalogue;
+pub(crate) mod check;
+mod check_command;
 mod diff;
 mod drive;
+#[doc(hidden)]
+pub mod internal;
 mod pool;
 mod run;
 mod shared;
@@ -35,7 +39,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Trigger every hook of a plugin, a project or a hooks.json, and report on each
-    Check(check::Check),
+    Check(check_command::Check),
     /// Run scenario files against their expectations and snapshots
     Run(run::Run),
     /// Drive one turn, and show its trace

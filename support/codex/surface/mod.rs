@@ -1,0 +1,3 @@
+//! The ways to start Codex and send it a turn.
+
+pub(crate) mod app_server;
