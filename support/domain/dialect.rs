@@ -1,9 +1,8 @@
 //! Everything that differs between Codex releases. A new release should touch no other code.
 
-use std::process::ExitStatus;
-
 use semver::Version;
 
+use super::observation::Exit;
 use crate::{Event, scenario::Call};
 
 /// Where the binary sits under a package's `vendor/<target>`, newest layout first.
@@ -218,13 +217,13 @@ pub(crate) fn hook_error(message: &str) -> Option<String> {
 }
 
 /// What Codex says of a SessionEnd hook that ended so. No `exit` means that its time ran out.
-pub(crate) fn session_end_error(exit: Option<ExitStatus>, stderr: &str, timeout: u64) -> Option<String> {
+pub(crate) fn session_end_error(exit: Option<Exit>, stderr: &str, timeout: u64) -> Option<String> {
     let Some(exit) = exit else { return Some(format!("hook timed out after {timeout}s")) };
-    match (exit.code(), stderr.trim()) {
-        (Some(0), _) => None,
-        (Some(code), "") => Some(format!("hook exited with code {code}")),
-        (Some(_), said) => Some(said.into()),
-        (None, _) => Some("hook process terminated without an exit code".into()),
+    match (exit, stderr.trim()) {
+        (Exit::Code(0), _) => None,
+        (Exit::Code(code), "") => Some(format!("hook exited with code {code}")),
+        (Exit::Code(_), said) => Some(said.into()),
+        (Exit::Signal(_), _) => Some("hook process terminated without an exit code".into()),
     }
 }
 

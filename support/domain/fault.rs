@@ -36,6 +36,11 @@ pub enum Fault {
     /// The trace differs from its snapshot, or has none.
     #[serde(skip_deserializing)]
     Snapshot,
+    /// Codex drops or changes a part of a hook's declaration that the hook cannot do without.
+    /// A fault in `check`; a note in a scenario.
+    Declaration,
+    /// A matcher can never fit. A fault in `check`; a note in a scenario.
+    DeadMatcher,
 }
 
 impl fmt::Display for Fault {

@@ -14,7 +14,7 @@ use crate::{
     Event,
     app_server::{AppServer, Breakdown, Deadline, StderrTail},
     error::{Context, Error},
-    inventory::Inventory,
+    inventory::{Inventory, Layer},
     observer::Collected,
     scenario::{Move, Thread, Turn},
 };
@@ -48,7 +48,7 @@ impl<'a> Session<'a> {
     /// Lets the hooks at shutdown run, and looks at what is left of the plugins' trust.
     async fn finish(&mut self, record: &mut Record) -> Result<(), Halt> {
         let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
-        let has_plugins = self.inventory.handlers.iter().any(|handler| handler.source == "plugin");
+        let has_plugins = self.inventory.handlers.iter().any(|handler| handler.source == Layer::Plugin);
         let outlasts_turns = record
             .handlers()
             .any(|handler| handler.is_async || handler.known_event().is_none_or(|event| event == Event::SessionEnd));
@@ -132,12 +132,11 @@ fn start(stage: &Stage<'_>, deadline: Deadline) -> Result<(AppServer, StderrTail
 }
 
 async fn list_hooks(stage: &Stage<'_>, server: &mut AppServer) -> Result<Inventory, Breakdown> {
-    let declared = stage.sources.declared(stage.scenario);
     if !stage.sources.dialect.lists_hooks() {
-        return Ok(Inventory::inferred(declared));
+        return Ok(stage.sources.inventory(None));
     }
     let listing = server.request("hooks/list", json!({ "cwds": [stage.sources.cwd] })).await?;
-    Ok(Inventory::listed(declared, &listing["data"][0]))
+    Ok(stage.sources.inventory(Some(crate::app_server::listing::inventory(&listing["data"][0]))))
 }
 
 /// Stores trust as Codex's own review of hooks does. Says whether it stored anything.
@@ -161,8 +160,8 @@ async fn give_trust(stage: &Stage<'_>, server: &mut AppServer, inventory: &Inven
     for handler in &inventory.handlers {
         let Some((key, hash)) = &handler.trust else { continue };
         // A prepared home keeps the trust that it has; only what the run adds to it gets more.
-        let added = match handler.source.as_str() {
-            "plugin" => stage.sources.plugin.as_ref().is_some_and(|(id, _)| key.starts_with(&format!("{id}:"))),
+        let added = match handler.source {
+            Layer::Plugin => stage.sources.plugin.as_ref().is_some_and(|(id, _)| key.starts_with(&format!("{id}:"))),
             _ => scenario.hooks_file.is_some() && handler.file == stage.sandbox.codex_home.join("hooks.json"),
         };
         let trusts = scenario.trust.0
@@ -170,7 +169,7 @@ async fn give_trust(stage: &Stage<'_>, server: &mut AppServer, inventory: &Inven
             && (scenario.home.is_none() || added)
             && !distrusted.contains(&key);
         let fields = [
-            trusts.then(|| ("trusted_hash".into(), hash.clone())),
+            trusts.then(|| ("trusted_hash".into(), hash.clone().into())),
             disabled.contains(&key).then(|| ("enabled".into(), false.into())),
         ];
         let entry: Map<String, Value> = fields.into_iter().flatten().collect();

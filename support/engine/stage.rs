@@ -89,6 +89,28 @@ impl<'a> Stage<'a> {
             cwd,
             flags: Vec::new(),
             plugin,
+            hooks_file: scenario.hooks_file.clone(),
+            profile: None,
+            variables: sandbox.variables().clone(),
+            names: scenario
+                .hooks
+                .iter()
+                .map(|hook| {
+                    use crate::{inventory::Layer as L, scenario::Source as S};
+                    crate::inventory::Naming {
+                        name: hook.name.clone(),
+                        event: hook.event,
+                        command: hook.command.clone(),
+                        layer: match hook.source {
+                            S::User | S::UserToml => L::User,
+                            S::Project | S::ProjectToml => L::Project,
+                            S::Flag => L::SessionFlags,
+                            S::Plugin => L::Plugin,
+                        },
+                        in_toml: matches!(hook.source, S::UserToml | S::ProjectToml | S::Flag),
+                    }
+                })
+                .collect(),
         };
         if !options.stock {
             tuning::seed_databases(codex, &sandbox.codex_home)?;

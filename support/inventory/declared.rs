@@ -4,8 +4,12 @@ use std::{fs, path::Path};
 
 use serde_json::Value;
 
-use super::{Handler, State, is_plain};
-use crate::{Event, codex::dialect::Dialect};
+use crate::domain::{
+    dialect::Dialect,
+    event::Event,
+    handler::{Handler, State},
+    matcher::is_plain,
+};
 
 const MAX_BYTES: u64 = 8 << 20;
 

@@ -1,6 +1,8 @@
 //! The places where hooks can be declared, in the order in which Codex reads them.
 
 use std::{
+    collections::BTreeMap,
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
 };
@@ -8,11 +10,11 @@ use std::{
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use super::{Handler, declared::Reader, manifest};
-use crate::{
-    Scenario,
-    codex::dialect::{Dialect, PluginRoute},
-    scenario::Source,
+use super::{declared::Reader, manifest};
+use crate::domain::{
+    dialect::{Dialect, PluginRoute},
+    event::Event,
+    handler::{Handler, Layer},
 };
 
 /// What Codex gives as the file of hooks from `-c`.
@@ -27,6 +29,21 @@ pub(crate) struct Sources {
     pub flags: Vec<String>,
     /// The scenario's plugin: its id, and the folder that it was installed from.
     pub plugin: Option<(String, PathBuf)>,
+    /// The file that was installed as the user's hooks.json.
+    pub hooks_file: Option<PathBuf>,
+    pub profile: Option<String>,
+    /// The environment that hooks get.
+    pub variables: BTreeMap<String, OsString>,
+    pub names: Vec<Naming>,
+}
+
+/// The name that a scenario gave to a hook of its own.
+pub(crate) struct Naming {
+    pub name: Option<String>,
+    pub event: Event,
+    pub command: Option<String>,
+    pub layer: Layer,
+    pub in_toml: bool,
 }
 
 /// A config.toml as JSON. Null where it is missing or broken: Codex reports that itself.
@@ -35,18 +52,18 @@ pub(crate) fn read_config(folder: &Path) -> Value {
 }
 
 impl Sources {
-    pub fn declared(&self, scenario: &Scenario) -> Vec<Handler> {
-        let user_file = scenario.hooks_file.as_ref().map(|file| file.display().to_string());
-        let mut handlers = self.layer(&self.codex_home, "user", user_file, [Source::User, Source::UserToml]);
+    pub(super) fn declared(&self) -> Vec<Handler> {
+        let user_file = self.hooks_file.as_ref().map(|file| file.display().to_string());
+        let mut handlers = self.layer(&self.codex_home, Layer::User, user_file);
         for folder in self.project_folders() {
-            handlers.extend(self.layer(&folder, "project", None, [Source::Project, Source::ProjectToml]));
+            handlers.extend(self.layer(&folder, Layer::Project, None));
         }
-        let reader = self.reader(FLAGS_FILE.into(), "-c flags".into(), "sessionFlags", Source::Flag);
+        let reader = self.reader(FLAGS_FILE.into(), "-c flags".into(), Layer::SessionFlags);
         for flag in self.flags.iter().filter(|flag| flag.starts_with("hooks")) {
             handlers.extend(self.toml(&reader, &toml::from_str(flag).unwrap_or_default()));
         }
         handlers.extend(self.plugins());
-        give_names(&mut handlers, scenario);
+        give_names(&mut handlers, &self.names);
         handlers
     }
 
@@ -59,32 +76,20 @@ impl Sources {
         folders
     }
 
-    fn reader(&self, file: PathBuf, origin: String, source: &str, scenario_source: Source) -> Reader {
-        let blank = Handler {
-            file,
-            origin,
-            source: source.into(),
-            scenario_source: Some(scenario_source),
-            ..Handler::default()
-        };
+    fn reader(&self, file: PathBuf, origin: String, source: Layer) -> Reader {
+        let blank = Handler { file, origin, source, ..Handler::default() };
         Reader { blank, dialect: self.dialect }
     }
 
-    fn layer(
-        &self,
-        folder: &Path,
-        source: &str,
-        json_origin: Option<String>,
-        [in_json, in_toml]: [Source; 2],
-    ) -> Vec<Handler> {
+    fn layer(&self, folder: &Path, source: Layer, json_origin: Option<String>) -> Vec<Handler> {
         let origin = |file: &Path| match file.strip_prefix(&self.codex_home) {
             Ok(name) => format!("$CODEX_HOME/{}", name.display()),
             Err(_) => file.strip_prefix(&self.workspace).unwrap_or(file).display().to_string(),
         };
         let (json, toml) = (folder.join("hooks.json"), folder.join("config.toml"));
-        let reader = self.reader(json.clone(), json_origin.unwrap_or_else(|| origin(&json)), source, in_json);
+        let reader = self.reader(json.clone(), json_origin.unwrap_or_else(|| origin(&json)), source.clone());
         let mut handlers = if json.exists() { reader.json_file(&json, None) } else { Vec::new() };
-        handlers.extend(self.toml(&self.reader(toml.clone(), origin(&toml), source, in_toml), &read_config(folder)));
+        handlers.extend(self.toml(&self.reader(toml.clone(), origin(&toml), source), &read_config(folder)));
         handlers
     }
 
@@ -120,7 +125,7 @@ impl Sources {
         };
         let reader = |file: &Path| {
             let inside = file.strip_prefix(root).unwrap_or(file).display().to_string();
-            self.reader(file.into(), inside, "plugin", Source::Plugin)
+            self.reader(file.into(), inside, Layer::Plugin)
         };
         let read = |entry: &Value| {
             let Some(name) = entry.as_str() else {
@@ -159,15 +164,16 @@ impl Sources {
 
 /// Gives handlers the names of the `[[hook]]` tables that they came from. A scenario may edit the
 /// file between turns, so a name follows its command first, and its position only failing that.
-fn give_names(handlers: &mut [Handler], scenario: &Scenario) {
-    let mut unplaced: Vec<_> = scenario.hooks.iter().map(|hook| (hook, hook.event.to_string())).collect();
+fn give_names(handlers: &mut [Handler], names: &[Naming]) {
+    let mut unplaced: Vec<_> = names.iter().map(|hook| (hook, hook.event.to_string())).collect();
     let mut taken = vec![false; handlers.len()];
     for by_command in [true, false] {
         unplaced.retain(|(hook, event)| {
             let fits = |(handler, taken): &(&mut Handler, &mut bool)| {
                 let same_command = hook.command.as_ref().is_none_or(|command| *command == handler.command);
                 !**taken
-                    && handler.scenario_source == Some(hook.source)
+                    && handler.source == hook.layer
+                    && handler.file.ends_with("config.toml") == hook.in_toml
                     && handler.event == *event
                     && (same_command || !by_command)
             };

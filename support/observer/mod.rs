@@ -23,23 +23,20 @@ use std::{
 
 use nix::unistd::{User, getuid};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::{
     io::{AsyncReadExt, unix::AsyncFd},
     net::UnixStream,
     sync::Mutex,
 };
 
+pub(crate) use crate::domain::observation::{Collected, GAP, Observation};
 use crate::{
+    domain::observation::Moment,
     error::{Context, Result},
-    event::spelling_free,
     helper,
     sandbox::files,
     text::shell_word,
 };
-
-/// Stands between the start and the end of an output that was too long to keep. Codex gets all of it.
-pub(crate) const GAP: &str = "\n[not captured]\n";
 
 /// One line of a tap's log. The log is written as it goes, for a tap can be killed.
 #[derive(Serialize, Deserialize)]
@@ -47,6 +44,7 @@ enum Logged {
     Start {
         command: String,
         stdin: String,
+        began: Moment,
     },
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
@@ -57,34 +55,6 @@ enum Logged {
     },
     /// Nothing holds the hook's output open any more.
     Closed,
-}
-
-/// One run of a hook command, as the tap saw it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Observation {
-    pub command: String,
-    /// Null when it was longer than a pipe holds.
-    pub payload: Value,
-    pub event: String,
-    pub stdout: String,
-    pub stderr: String,
-    /// None when it was killed with its tap.
-    pub exit: Option<ExitStatus>,
-    pub millis: Option<u64>,
-    pub stdin_unread: bool,
-    pub output_closed: bool,
-    pub collected: Collected,
-}
-
-/// When an observation was taken in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Collected {
-    #[default]
-    InTime,
-    /// As one Codex made way for the next, which cannot have reported it.
-    AtRestart,
-    /// Once a run that broke off had been swept, so the sweep may be what killed it.
-    AfterSweep,
 }
 
 /// The run's side: collects the logs of taps.
@@ -215,17 +185,17 @@ impl Observation {
         let (mut seen, mut stdout, mut stderr) = (Self::default(), Vec::new(), Vec::new());
         for entry in serde_json::Deserializer::from_slice(log).into_iter().map_while(Result::ok) {
             match entry {
-                Logged::Start { command, stdin } => {
+                Logged::Start { command, stdin, began } => {
                     // Found by its text, because a long payload is cut and so no longer JSON.
                     seen.event = stdin.split_once("\"hook_event_name\":\"")?.1.split('"').next()?.to_owned();
-                    seen.payload = serde_json::from_str(&stdin).unwrap_or_default();
+                    (seen.stdin, seen.began) = (stdin, began);
                     seen.command = command;
                 }
                 Logged::Stdout(bytes) => stdout.extend(bytes),
                 Logged::Stderr(bytes) => stderr.extend(bytes),
                 Logged::Exit { status, stdin_unread, millis } => {
                     (seen.exit, seen.stdin_unread, seen.millis) =
-                        (Some(ExitStatus::from_raw(status)), stdin_unread, Some(millis));
+                        (Some(ExitStatus::from_raw(status).into()), stdin_unread, Some(millis));
                 }
                 Logged::Closed => seen.output_closed = true,
             }
@@ -233,21 +203,6 @@ impl Observation {
         seen.stdout = String::from_utf8_lossy(&stdout).into();
         seen.stderr = String::from_utf8_lossy(&stderr).into();
         (!seen.event.is_empty()).then_some(seen)
-    }
-
-    /// All that tells whose run it is: its event and its command.
-    pub fn key(&self) -> (String, String) {
-        (spelling_free(&self.event), self.command.clone())
-    }
-
-    /// `exit 1`, or how else it ended.
-    pub fn ending(&self) -> String {
-        match self.exit.map(|status| (status.code(), status.signal())) {
-            Some((Some(code), _)) => format!("exit {code}"),
-            Some((None, signal)) => format!("signal {}", signal.unwrap_or_default()),
-            None if self.collected == Collected::AfterSweep => "killed".into(),
-            None => "killed by Codex".into(),
-        }
     }
 }
 

@@ -58,6 +58,7 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     log.add(&Logged::Start {
         command: command.to_string_lossy().into(),
         stdin: String::from_utf8_lossy(&stdin).into(),
+        began: super::Moment::now(),
     });
 
     let began = Instant::now();

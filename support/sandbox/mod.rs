@@ -102,6 +102,11 @@ impl Sandbox {
         self.variables.insert(name.to_owned(), value.into());
     }
 
+    /// The environment that everything in the sandbox starts with.
+    pub fn variables(&self) -> &BTreeMap<String, OsString> {
+        &self.variables
+    }
+
     /// The sandbox's `PATH` with `folder` first.
     pub fn path_with(&self, folder: &Path) -> (String, OsString) {
         let mut path = folder.as_os_str().to_owned();

@@ -17,8 +17,8 @@ pub(crate) use self::{
 };
 use crate::{
     Codex, Event, Fault, Outcome, Scenario,
-    error::{Context, Result, bail},
-    inventory::{Handler, Identity, State, manifest},
+    error::{Context, Result},
+    inventory::{Handler, Holds, Identity, State, Subject},
     run::Options,
     trace::{Entry, HookRun},
     verdict::{Causes, Finding, NOTHING_DECLARED},
@@ -26,28 +26,13 @@ use crate::{
 
 /// A scenario that installs what `path` holds, as its users would, and has no turn yet.
 pub(crate) fn subject(path: &Path) -> Result<Scenario> {
-    let real = path.canonicalize().context(path.display())?;
-    let is_plugin = |folder: &Path| manifest::path_in(folder).is_some();
     let scenario = Scenario::default();
-    // On its own, a plugin's file would have no PLUGIN_ROOT, and a project's would not find its scripts.
-    let its_plugin = real
-        .ancestors()
-        .skip(1)
-        .find(|folder| is_plugin(folder))
-        .filter(|plugin| manifest::names_hooks_file(plugin, &real));
-    let its_project = real
-        .ancestors()
-        .nth(2)
-        .filter(|folder| real.ends_with(".codex/hooks.json") && Some(*folder) != dirs::home_dir().as_deref());
-    Ok(match (its_plugin, its_project) {
-        (Some(plugin), _) => scenario.plugin(plugin),
-        (_, Some(project)) => scenario.project(project),
-        _ if real.is_file() => scenario.hooks_file(path),
-        _ if is_plugin(&real) => scenario.plugin(real),
-        _ if real.join(".codex").is_dir() => scenario.project(real),
-        _ if real.join("hooks.json").is_file() => scenario.hooks_file(path.join("hooks.json")),
-        _ if real.join(manifest::DEFAULT_HOOKS).is_file() => scenario.plugin(real),
-        _ => bail!("{} is no plugin (.codex-plugin/plugin.json), project (.codex/) or hooks.json", path.display()),
+    Ok(match Subject::at(path)?.holds {
+        Holds::Plugin(folder) => scenario.plugin(folder),
+        Holds::Project(folder) => scenario.project(folder),
+        Holds::HooksFile(file) => scenario.hooks_file(file),
+        Holds::Config(file) => scenario.config(std::fs::read_to_string(&file).context(file.display())?),
+        Holds::Home(folder) => scenario.hooks_file(folder.join("hooks.json")),
     })
 }
 

@@ -156,7 +156,10 @@ impl Trace {
 fn newly_inactive(before: &Inventory, now: &Inventory) -> Vec<Arc<Handler>> {
     let active = before.handlers.iter().filter(|handler| handler.state == State::Active);
     let active: BTreeSet<_> = active.map(|handler| handler.identity()).collect();
-    let lost = now.handlers.iter().filter(|handler| handler.source == "plugin" && handler.state != State::Active);
+    let lost = now
+        .handlers
+        .iter()
+        .filter(|handler| handler.source == crate::inventory::Layer::Plugin && handler.state != State::Active);
     lost.filter(|handler| active.contains(&handler.identity())).cloned().collect()
 }
 

@@ -24,8 +24,9 @@ impl<'a> Unclaimed<'a> {
     pub fn claim(&mut self, handler: &Handler, thread: &str, call: Option<&str>) -> Option<Observation> {
         let candidates = self.0.get_mut(&handler.observed_as())?;
         let fits = |seen: &Observation| {
-            let its_thread = seen.payload["agent_id"].as_str().or(seen.payload["session_id"].as_str());
-            let its_call = seen.payload["tool_use_id"].as_str();
+            let payload = seen.payload();
+            let its_thread = payload["agent_id"].as_str().or(payload["session_id"].as_str());
+            let its_call = payload["tool_use_id"].as_str();
             its_thread.is_none_or(|its| its == thread) && its_call.zip(call).is_none_or(|(its, call)| its == call)
         };
         let reportable = || candidates.iter().enumerate().filter(|(_, seen)| seen.collected != Collected::AtRestart);
@@ -52,22 +53,15 @@ impl<'a> Unclaimed<'a> {
             // Handlers with one and the same command cannot be told apart, so each gets its share.
             let mut its: Vec<_> = seen.drain(..seen.len().div_ceil(*sharers)).collect();
             *sharers -= 1;
-            its.sort_by_key(|seen| (seen.payload["tool_use_id"].to_string(), seen.ending()));
-            runs.extend(its.into_iter().map(|seen| {
-                HookRun {
-                    handler: handler.clone(),
-                    event: handler.event_in_camel_case(),
-                    status: if seen.exit.is_some_and(|exit| exit.success()) {
-                        Status::Completed
-                    } else {
-                        Status::Failed
-                    }
-                    .to_string(),
-                    entries: Vec::new(),
-                    millis: seen.millis,
-                    seen: Some(seen.clone()),
-                    report: Report::Missing,
-                }
+            its.sort_by_key(|seen| (seen.payload()["tool_use_id"].to_string(), seen.ending()));
+            runs.extend(its.into_iter().map(|seen| HookRun {
+                handler: handler.clone(),
+                event: handler.event_in_camel_case(),
+                status: if seen.exit_code() == Some(0) { Status::Completed } else { Status::Failed }.to_string(),
+                entries: Vec::new(),
+                millis: seen.millis,
+                seen: Some(seen.clone()),
+                report: Report::Missing,
             }));
         }
         runs

@@ -76,7 +76,7 @@ impl Writer<'_> {
 
     fn name(&self, event: &str, handler: &Handler) -> String {
         let label = self.short(&handler.label(self.scenario.hook_text.0));
-        format!("{}  {label} ({})", self.short(event), self.short(&handler.source)).trim_start().into()
+        format!("{}  {label} ({})", self.short(event), self.short(&handler.source.to_string())).trim_start().into()
     }
 
     fn inactive(&self, handlers: &[Arc<Handler>]) -> Vec<String> {
@@ -160,7 +160,7 @@ impl Writer<'_> {
             (_, status) => self.short(status),
         };
         self.line(depth, format!("{}  {status}", self.name(&run.event, &run.handler)));
-        let payload = run.seen.as_ref().and_then(|seen| seen.payload.as_object());
+        let payload = run.seen.as_ref().and_then(|seen| seen.payload().as_object().cloned());
         if let Some(payload) = payload.filter(|_| self.scenario.show_stdin) {
             let mut fields: Vec<_> = payload.iter().collect();
             fields.sort_by_key(|(name, _)| *name);

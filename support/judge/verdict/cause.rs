@@ -27,8 +27,10 @@ impl<'a> Causes<'a> {
     pub fn new(evidence: Evidence<'a>) -> Self {
         let supported = evidence.trace.calls().filter(|call| call.effect.kind != CallEffect::Unsupported);
         let called = supported.flat_map(|call| evidence.dialect.matcher_names(&call.call));
-        let observed =
-            evidence.trace.runs().filter_map(|(run, _)| Some(run.seen.as_ref()?.payload["tool_name"].as_str()?.into()));
+        let observed = evidence
+            .trace
+            .runs()
+            .filter_map(|(run, _)| Some(run.seen.as_ref()?.payload()["tool_name"].as_str()?.into()));
         Self { evidence, tool_names: called.chain(observed).collect() }
     }
 
@@ -55,7 +57,7 @@ impl<'a> Causes<'a> {
         match &handler.state {
             State::NotLoaded(reason) => reason.clone(),
             State::Untrusted => "it is untrusted, and Codex skips such a hook in silence".into(),
-            State::Modified if handler.source == "plugin" => {
+            State::Modified if handler.source == crate::inventory::Layer::Plugin => {
                 "it is modified: the hook, or a file in the plugin's folder, changed after trust was given. \
                  A plugin must write to PLUGIN_DATA only"
                     .into()

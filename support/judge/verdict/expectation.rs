@@ -139,7 +139,7 @@ impl<'a> Judge<'a> {
 
     fn stdin(&mut self, name: &str, runs: &[&HookRun], why: String) {
         let (masks, wanted) = (self.evidence.masks, Value::Object(self.expect.stdin[name].clone()));
-        let payloads: Vec<_> = runs.iter().filter_map(|run| Some(&run.seen.as_ref()?.payload)).collect();
+        let payloads: Vec<_> = runs.iter().filter_map(|run| Some(run.seen.as_ref()?.payload())).collect();
         if !payloads.iter().any(|payload| covers(payload, &wanted) || covers(&masks.strings(payload), &wanted)) {
             let shown = payloads.iter().take(5).map(|payload| match payload {
                 Value::Null => "it got more than the 64 KiB that are captured".into(),

@@ -18,7 +18,7 @@ static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn exit_code(seen: &Observation) -> Option<i32> {
-    seen.exit?.code()
+    seen.exit_code()
 }
 
 pub(super) fn means_to_refuse(seen: &Observation) -> bool {
@@ -63,8 +63,8 @@ fn missing_file_advice(run: &HookRun, seen: &Observation) -> Option<String> {
         return Some(format!("an import is missing: {advice}"));
     }
     let complaints = ["No such file", "Cannot find module", "cannot open"];
-    let advice = match &*run.handler.source {
-        "plugin" => {
+    let advice = match run.handler.source {
+        crate::inventory::Layer::Plugin => {
             "a hook runs in the user's folder, and reaches its plugin's files through ${PLUGIN_ROOT}. Codex installs no symbolic links"
         }
         _ => "a relative path starts at the thread's folder, and HOME is the sandbox's",

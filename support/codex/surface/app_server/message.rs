@@ -4,7 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::{codex::dialect, scenario::Approval};
+use crate::{
+    codex::dialect,
+    inventory::{Handler, Inventory, Layer},
+    scenario::Approval,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Message {
@@ -49,7 +53,7 @@ pub(crate) struct Run {
     pub id: String,
     pub event: String,
     pub file: PathBuf,
-    pub source: String,
+    pub source: Layer,
     pub order: i64,
     pub status: String,
     pub status_message: Option<String>,
@@ -82,11 +86,11 @@ pub(crate) struct TurnEnd {
     pub error: Option<(String, String)>,
 }
 
-fn text(value: &Value) -> String {
+pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-fn each<T>(list: &Value, read: impl Fn(&Value) -> T) -> Vec<T> {
+pub(super) fn each<T>(list: &Value, read: impl Fn(&Value) -> T) -> Vec<T> {
     list.as_array().into_iter().flatten().map(read).collect()
 }
 
@@ -126,7 +130,7 @@ fn run(run: &Value) -> Run {
         id: text(&run["id"]),
         event: text(&run["eventName"]),
         file: text(&run["sourcePath"]).into(),
-        source: text(&run["source"]),
+        source: serde_json::from_value(run["source"].clone()).unwrap_or_default(),
         order: run["displayOrder"].as_i64().unwrap_or_default(),
         status: text(&run["status"]),
         status_message: run["statusMessage"].as_str().map(Into::into),
@@ -165,4 +169,22 @@ fn turn_end(turn: &Value) -> TurnEnd {
         (kind, text(&turn["error"]["message"]))
     });
     TurnEnd { status: text(&turn["status"]), error }
+}
+
+impl Inventory {
+    pub fn behind(&self, run: &Run) -> std::sync::Arc<Handler> {
+        let free = crate::event::spelling_free;
+        let found = self.handlers.iter().find(|it| it.order == Some(run.order) && free(&it.event) == free(&run.event));
+        found.cloned().unwrap_or_else(|| {
+            std::sync::Arc::new(Handler {
+                event: run.event.clone(),
+                file: run.file.clone(),
+                status_message: run.status_message.clone(),
+                kind: "stray".into(),
+                origin: format!("{} hooks", run.source),
+                source: run.source.clone(),
+                ..Handler::default()
+            })
+        })
+    }
 }

@@ -1,5 +1,6 @@
 //! A client for `codex app-server`: one JSON message a line, over stdio.
 
+pub(crate) mod listing;
 mod message;
 mod stderr;
 
