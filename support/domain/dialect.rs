@@ -50,6 +50,11 @@ impl Dialect {
         Self { minor: if version.major == 0 { version.minor } else { u64::MAX } }
     }
 
+    /// The `N` of `0.N`, for rules that other folders keep beside their code.
+    pub fn minor(self) -> u64 {
+        self.minor
+    }
+
     /// The first minor release that has `event`.
     pub fn arrival(event: Event) -> u64 {
         match event {

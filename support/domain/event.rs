@@ -89,9 +89,9 @@ impl Event {
         NAMES.get(&spelling_free(name)).copied()
     }
 
-    pub(crate) fn nearest(name: &str) -> String {
+    pub(crate) fn nearest(name: &str) -> Option<String> {
         let names: Vec<String> = Self::ALL.iter().map(Self::to_string).collect();
-        text::nearest(name, names.iter().map(String::as_str)).unwrap_or_default().to_owned()
+        text::nearest(name, names.iter().map(String::as_str)).map(str::to_owned)
     }
 }
 
@@ -112,7 +112,7 @@ impl FromStr for Event {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         Self::named(name)
-            .ok_or_else(|| Error::new(format!("unknown event `{name}`; did you mean `{}`?", Self::nearest(name))))
+            .ok_or_else(|| Error::new(format!("unknown event `{name}`{}", text::suggestion(Self::nearest(name)))))
     }
 }
 

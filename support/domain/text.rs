@@ -53,11 +53,22 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The candidate that `typed` was most likely meant to be.
+/// The candidate that `typed` was most likely meant to be, if one is near enough to offer.
 pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = start(typed, 100).to_lowercase();
-    let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &start(candidate, 100).to_lowercase());
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    let distance = |candidate: &str| {
+        let candidate = start(candidate, 100).to_lowercase();
+        let (shorter, longer) = if typed.len() < candidate.len() { (&typed, &candidate) } else { (&candidate, &typed) };
+        let slips = strsim::damerau_levenshtein(&typed, &candidate);
+        let is_cut_short = longer.starts_with(shorter) && shorter.len() >= 4 && 2 * shorter.len() >= longer.len();
+        (slips <= (longer.len() / 4).max(1) || is_cut_short).then_some(slips)
+    };
+    candidates.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate))).min().map(|(_, it)| it)
+}
+
+/// `; did you mean …?`, or nothing.
+pub(crate) fn suggestion(nearest: Option<impl std::fmt::Display>) -> String {
+    nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 /// `value` with each string in it changed.

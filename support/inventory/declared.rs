@@ -114,8 +114,8 @@ impl Reader {
     fn event_problem(&self, name: &str) -> Option<String> {
         match Event::named(name) {
             None => Some(format!(
-                "Codex has no event `{name}`, and ignores it in silence; the nearest is `{}`",
-                Event::nearest(name)
+                "Codex has no event `{name}`, and ignores it in silence{}",
+                crate::domain::text::suggestion(Event::nearest(name))
             )),
             Some(event) if event.to_string() != name => {
                 Some(format!("Codex ignores `{name}` in silence; here the event is spelt `{event}`"))

@@ -150,9 +150,8 @@ impl Scenario {
             from_files || Event::named(name).is_some() || names().any(|known| known == name) || in_unnamed_hook();
         require(known, keys, || {
             let event = Event::nearest(name);
-            let candidates = names().map(|known| -> &str { known }).chain([event.as_str()]);
-            let nearest = text::nearest(name, candidates).unwrap_or_default();
-            format!("no hook or event is named `{name}`; did you mean `{nearest}`?")
+            let candidates = names().map(|known| -> &str { known }).chain(event.as_deref());
+            format!("no hook or event is named `{name}`{}", text::suggestion(text::nearest(name, candidates)))
         })
     }
 

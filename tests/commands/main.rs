@@ -3,10 +3,15 @@
 mod cache;
 mod check;
 mod containment;
+mod copies;
+mod declarations;
 mod desk;
+mod doctor;
 mod drive;
+mod exec;
 mod faults;
 mod observer;
 mod omo;
 mod run;
+mod tui;
 mod upgrade;

@@ -1,0 +1,1 @@
+//! What a copied project points at is never written to.

@@ -1,0 +1,1 @@
+//! Hooks under `codex exec`.

@@ -1,0 +1,1 @@
+//! Hooks in the terminal program.
