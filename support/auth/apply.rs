@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::file::{self, Contents};
 use super::lock::{self, Lock};
 use super::login::{Defect, Login};
-use super::{Decision, Error, file, rule};
+use super::{Decision, Error, Merge, Precautions, rule};
 
 /// How [`apply`] behaves. By default it does not seed, and waits five seconds for the lock.
 #[derive(Clone, Copy, Debug)]
@@ -48,37 +49,60 @@ pub fn apply(
     destination: impl AsRef<Path>,
     options: ApplyOptions,
 ) -> Result<Decision, Error> {
-    let contents = file::read(source.as_ref());
-    let login = Login::classify(&contents);
+    apply_with(source, destination, options, &Precautions::default()).map(|merge| merge.decision)
+}
+
+/// [`apply`], with a dry run or a backup of the destination.
+///
+/// # Errors
+///
+/// Those of [`apply`], and a backup that cannot be made. The destination is then as it was.
+pub fn apply_with(
+    source: impl AsRef<Path>,
+    destination: impl AsRef<Path>,
+    options: ApplyOptions,
+    precautions: &Precautions,
+) -> Result<Merge, Error> {
+    let source = file::read(source.as_ref());
     // A source that loses needs no lock, and so no right to write beside the destination.
-    let first_look = judge(&login, destination.as_ref(), options);
-    match contents {
-        Ok(bytes) if first_look.replaces() => install_under_lock(&bytes, &login, destination.as_ref(), options),
+    let first_look = judge(&source, &file::read(destination.as_ref()), options);
+    match source {
+        Ok(bytes) if first_look.decision.replaces() => {
+            install_under_lock(&bytes, destination.as_ref(), options, precautions)
+        }
         _ => Ok(first_look),
     }
 }
 
 fn install_under_lock(
     bytes: &[u8],
-    login: &Login,
     destination: &Path,
     options: ApplyOptions,
-) -> Result<Decision, Error> {
-    let target = file::follow_links(destination).map_err(Error::io("resolve the destination"))?;
-    let _lock = Lock::beside(&target, options.lock_wait)?;
+    precautions: &Precautions,
+) -> Result<Merge, Error> {
+    let unresolved = Error::io("resolve the destination");
+    let target = file::follow_links(destination).map_err(&unresolved)?;
+    let directory = file::directory_of(&target).canonicalize().map_err(&unresolved)?;
+    let beside = |suffix| directory.join(file::name_with_suffix(&target, suffix));
+    precautions.keep_backup_out_of(&["", lock::SUFFIX, file::TEMPORARY_SUFFIX].map(beside))?;
+    let _lock = precautions.unless_dry(|| Lock::beside(&target, options.lock_wait))?;
     // Whoever held the lock may have saved something newer.
-    let decision = judge(login, &target, options);
-    if decision.replaces() {
-        file::install(bytes, &target).map_err(Error::io("write the destination"))?;
+    let old = file::read(&target);
+    let merge = judge(&Ok(bytes.to_vec()), &old, options);
+    if merge.decision.replaces() {
+        precautions.back_up(&old)?;
+        precautions.unless_dry(|| file::install(bytes, &target).map_err(Error::io("write the destination")))?;
     }
-    Ok(decision)
+    Ok(merge)
 }
 
-fn judge(source: &Login, destination: &Path, options: ApplyOptions) -> Decision {
-    match Login::classify(&file::read(destination)) {
-        Login::Unusable(Defect::Missing) if options.seed_if_dest_absent && rule::can_seed(source) => Decision::Seed,
-        destination => rule::judge(source, &destination),
-    }
+fn judge(source: &Contents, destination: &Contents, options: ApplyOptions) -> Merge {
+    let login = Login::classify(source);
+    let decision = match Login::classify(destination) {
+        Login::Unusable(Defect::Missing) if options.seed_if_dest_absent && rule::can_seed(&login) => Decision::Seed,
+        destination => rule::judge(&login, &destination),
+    };
+    Merge::new(decision, source, destination)
 }
 
 #[cfg(test)]
@@ -101,12 +125,11 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let destination = home.path().join("auth.json");
         fs::write(&destination, refreshed_in(2027)).unwrap();
-        let source = refreshed_in(2026);
-        let login = Login::classify(&Ok(source.clone()));
 
-        let decision = install_under_lock(&source, &login, &destination, ApplyOptions::default());
+        let merge =
+            install_under_lock(&refreshed_in(2026), &destination, ApplyOptions::default(), &Precautions::default());
 
-        assert_eq!(decision.unwrap(), Decision::SourceOlder);
+        assert_eq!(merge.unwrap().decision, Decision::SourceOlder);
         assert_eq!(fs::read(&destination).unwrap(), refreshed_in(2027));
     }
 }

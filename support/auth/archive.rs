@@ -1,31 +1,17 @@
 //! Unpacking a tar file whole and within bounds, or not at all.
 
 use std::fs::{self, Permissions};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
 
-use flate2::bufread::GzDecoder;
 use tar::{Archive, Entry, EntryType};
 
-use super::{Error, file};
+use super::Error;
 
 pub(super) const MAX_UNPACKED_GIB: u64 = 16;
 const MAX_UNPACKED_BYTES: u64 = MAX_UNPACKED_GIB << 30;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const BLOCK_BYTES: usize = 512;
-
-/// The tar stream in a plain or gzipped file.
-pub(super) fn open(path: &Path) -> Result<Box<dyn Read>, Error> {
-    let unreadable = Error::io("read the archive");
-    let file = file::open_at_once(path).map_err(&unreadable)?;
-    if !file.metadata().map_err(&unreadable)?.is_file() {
-        return Err(Error::BrokenArchive);
-    }
-    let mut reader = BufReader::new(file);
-    let start = reader.fill_buf().map_err(&unreadable)?;
-    Ok(if start.starts_with(&GZIP_MAGIC) { Box::new(GzDecoder::new(reader)) } else { Box::new(reader) })
-}
 
 /// Fills the empty directory `root`. After an error, what it holds is to be thrown away.
 pub(super) fn unpack(stream: impl Read, root: &Path) -> Result<(), Error> {

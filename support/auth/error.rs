@@ -36,6 +36,18 @@ pub enum Error {
     ArchivedLogin(Defect),
     /// The home to replace is the root directory.
     HomeIsRoot,
+    /// The directory to replace holds files, and is plainly not a Codex home.
+    NotAHome,
+    /// The archive's home lies in a folder, not at its top.
+    WrappedArchive,
+    /// The archive is to come from a terminal, or from a FIFO that nobody opened for writing.
+    NoWriter,
+    /// Something already has the backup's name.
+    BackupExists,
+    /// The merge itself would replace or remove the backup.
+    BackupInTheWay,
+    /// The `auth.json` to back up cannot be read.
+    NoBackup(Defect),
 }
 
 impl Error {
@@ -69,6 +81,18 @@ impl fmt::Display for Error {
             Self::PaxSparseEntry => f.write_str("the archive holds a sparse file in pax format; pack it in GNU format"),
             Self::ArchivedLogin(defect) => write!(f, "the archive's auth.json {defect}"),
             Self::HomeIsRoot => f.write_str("the root directory cannot be replaced as a home"),
+            Self::NotAHome => f.write_str(
+                "the directory does not look like a Codex home, and everything in it would be deleted; \
+                 name the home itself, or a new or empty directory",
+            ),
+            Self::WrappedArchive => f.write_str(
+                "the archive's home lies in a folder, where Codex would not find it; \
+                 pack the home from inside, as in `tar -czhf home.tar.gz -C ~/.codex .`",
+            ),
+            Self::NoWriter => f.write_str("no program is writing the archive to the pipe"),
+            Self::BackupExists => f.write_str("the backup file already exists, and is never overwritten"),
+            Self::BackupInTheWay => f.write_str("the backup would be lost in the merge; put it outside the home"),
+            Self::NoBackup(defect) => write!(f, "the auth.json to back up {defect}"),
         }
     }
 }

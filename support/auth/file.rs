@@ -14,14 +14,18 @@ use super::owner::Owner;
 
 pub(super) const MAX_LOGIN_MIB: u64 = 1;
 pub(super) const PRIVATE_MODE: u32 = 0o600;
+pub(super) const TEMPORARY_SUFFIX: &str = ".merge-tmp";
 const MAX_LINK_HOPS: usize = 40;
+
+/// The bytes of a small file, or why there are none.
+pub(super) type Contents = Result<Vec<u8>, Defect>;
 
 /// Opens for reading without waiting for a FIFO's writer.
 pub(super) fn open_at_once(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(path)
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, Defect> {
+pub(super) fn read(path: &Path) -> Contents {
     let defect = |error: io::Error| match error.kind() {
         ErrorKind::NotFound => Defect::Missing,
         _ => Defect::Unreadable,
@@ -67,18 +71,34 @@ pub(super) fn name_with_suffix(path: &Path, suffix: &str) -> OsString {
 pub(super) fn install(bytes: &[u8], target: &Path) -> io::Result<()> {
     let directory = directory_of(target);
     // The lock makes a fixed name safe, and lets this run clear what a killed one left.
-    let name = name_with_suffix(target, ".merge-tmp");
+    let name = name_with_suffix(target, TEMPORARY_SUFFIX);
     ignore_missing(fs::remove_file(directory.join(&name)))?;
     let mut temporary = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(directory)?;
-    let file = temporary.as_file_mut();
-    file.set_permissions(Permissions::from_mode(PRIVATE_MODE))?;
-    Owner::of(target)?.take_file(file)?;
-    file.write_all(bytes)?;
-    file.sync_all()?;
+    Owner::of(target)?.take_file(temporary.as_file())?;
+    fill_privately(temporary.as_file_mut(), bytes)?;
     temporary.persist(target)?;
-    // The login is in place by now, so a failure here must not be reported as "nothing changed".
-    let _ = File::open(directory).and_then(|directory| directory.sync_all());
+    sync_directory(directory);
     Ok(())
+}
+
+/// Creates `path` in one step, and fails if anything has that name.
+pub(super) fn create(bytes: &[u8], path: &Path) -> io::Result<()> {
+    let mut temporary = tempfile::NamedTempFile::new_in(directory_of(path))?;
+    fill_privately(temporary.as_file_mut(), bytes)?;
+    temporary.persist_noclobber(path)?;
+    sync_directory(directory_of(path));
+    Ok(())
+}
+
+fn fill_privately(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(PRIVATE_MODE))?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// The file is in place by now, so a failure here must not be reported as "nothing changed".
+fn sync_directory(directory: &Path) {
+    let _ = File::open(directory).and_then(|directory| directory.sync_all());
 }
 
 pub(super) fn ignore_missing(result: io::Result<()>) -> io::Result<()> {

@@ -14,6 +14,7 @@ use super::{Error, file};
 
 /// As long as Codex itself waits for this lock.
 pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(5);
+pub(super) const SUFFIX: &str = ".lock";
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 #[must_use = "the lock is released on drop"]
@@ -57,7 +58,7 @@ impl Drop for Lock {
 }
 
 pub(super) fn path_beside(target: &Path) -> PathBuf {
-    target.with_file_name(file::name_with_suffix(target, ".lock"))
+    target.with_file_name(file::name_with_suffix(target, SUFFIX))
 }
 
 fn open_or_create(target: &Path) -> io::Result<File> {

@@ -5,11 +5,10 @@
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::file::MAX_LOGIN_MIB;
+use super::file::{Contents, MAX_LOGIN_MIB};
+use super::loader::Fitness;
 
 /// Why a file is unusable as a login. `Display` gives words that follow the file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,11 +54,11 @@ pub(super) struct Subscription {
     pub account_id: String,
     pub last_refresh: Option<DateTime<Utc>>,
     pub has_refresh_token: bool,
-    pub loads_in_codex: bool,
+    pub fitness: Fitness,
 }
 
 impl Login {
-    pub fn classify(contents: &Result<Vec<u8>, Defect>) -> Self {
+    pub fn classify(contents: &Contents) -> Self {
         match contents {
             Ok(bytes) => Self::parse(bytes).unwrap_or_else(Self::Unusable),
             Err(defect) => Self::Unusable(*defect),
@@ -90,7 +89,7 @@ impl Login {
             // Codex reads its stamp with this same parser.
             last_refresh: json["last_refresh"].as_str().and_then(|s| s.parse().ok()),
             has_refresh_token: has("refresh_token"),
-            loads_in_codex: serde_json::from_slice::<StrictFile>(bytes).is_ok_and(|file| file.is_subscription()),
+            fitness: Fitness::of(bytes),
         }))
     }
 }
@@ -99,36 +98,19 @@ fn non_blank(value: &Value) -> Option<&str> {
     value.as_str().map(str::trim).filter(|s| !s.is_empty())
 }
 
-/// The file as Codex reads it: a field that is repeated or of the wrong type fails the whole.
-#[derive(Deserialize)]
-struct StrictFile {
-    auth_mode: Option<String>,
-    #[serde(rename = "OPENAI_API_KEY")]
-    api_key: Option<String>,
-    agent_identity: Option<IgnoredAny>,
-    personal_access_token: Option<IgnoredAny>,
-    tokens: StrictTokens,
-    #[serde(rename = "last_refresh")]
-    _last_refresh: Option<String>,
-}
+pub(super) const REFRESH_TOKEN: &str = "/tokens/refresh_token";
 
-#[derive(Deserialize)]
-struct StrictTokens {
-    id_token: String,
-    #[serde(rename = "access_token")]
-    _access_token: String,
-    #[serde(rename = "refresh_token")]
-    _refresh_token: String,
-    #[serde(rename = "account_id")]
-    _account_id: String,
-}
-
-impl StrictFile {
-    fn is_subscription(&self) -> bool {
-        // With no mode, Codex prefers any other credential, even a blank key.
-        let has_other_credential =
-            self.api_key.is_some() || self.agent_identity.is_some() || self.personal_access_token.is_some();
-        let jwt_parts = self.tokens.id_token.split('.').take(3);
-        (self.auth_mode.is_some() || !has_other_credential) && jwt_parts.filter(|part| !part.is_empty()).count() == 3
-    }
+/// Each secret that could log someone in, with its place in the file, whether or not the rule can judge its kind.
+pub(super) fn credentials(contents: &Contents) -> Vec<(&'static str, String)> {
+    const PLACES: [&str; 7] = [
+        "/OPENAI_API_KEY",
+        REFRESH_TOKEN,
+        "/personal_access_token",
+        "/agent_identity",
+        "/agent_identity/agent_private_key",
+        "/bedrock_api_key/api_key",
+        "/bedrock_access_keys/secret_access_key",
+    ];
+    let json: Value = serde_json::from_slice(contents.as_deref().unwrap_or_default()).unwrap_or_default();
+    PLACES.iter().filter_map(|place| Some((*place, non_blank(json.pointer(place)?)?.to_owned()))).collect()
 }

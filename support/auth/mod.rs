@@ -2,7 +2,7 @@
 //!
 //! A refresh token is single-use, so once one copy refreshes, the others are dead. [`decide`] says
 //! whether one copy should replace another, [`apply`] does the replacing, and [`extract`] restores
-//! a whole home under the same rule.
+//! a whole home under the same rule. [`apply_with`] and [`extract_with`] add a dry run and a backup.
 //!
 //! No value that this module returns holds a path or any text from a file, so all are safe to log.
 //!
@@ -19,13 +19,18 @@ mod archive;
 mod error;
 mod extract;
 mod file;
+mod layout;
+mod loader;
 mod lock;
 mod login;
 mod owner;
+mod precautions;
 mod rule;
+mod stream;
 
-pub use apply::{ApplyOptions, apply};
+pub use apply::{ApplyOptions, apply, apply_with};
 pub use error::Error;
-pub use extract::extract;
+pub use extract::{extract, extract_with};
 pub use login::Defect;
+pub use precautions::{Merge, Precautions};
 pub use rule::{Decision, Side, decide};

@@ -20,8 +20,11 @@ impl Owner {
     /// The owner of `path`, or of its directory when it does not exist yet.
     pub fn of(path: &Path) -> io::Result<Self> {
         let metadata = fs::symlink_metadata(path).or_else(|_| fs::metadata(directory_of(path)))?;
-        let hand_over = Uid::effective().is_root() && metadata.uid() != 0;
-        Ok(Self { user_and_group: hand_over.then(|| (metadata.uid(), metadata.gid())) })
+        Ok(Self::seen_by(Uid::effective(), metadata.uid(), metadata.gid()))
+    }
+
+    fn seen_by(writer: Uid, user: u32, group: u32) -> Self {
+        Self { user_and_group: (writer.is_root() && user != 0).then_some((user, group)) }
     }
 
     pub fn take_file(&self, file: &File) -> io::Result<()> {
@@ -38,5 +41,18 @@ impl Owner {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_root_hands_files_over_and_only_to_another_user() {
+        let heir = |writer, user| Owner::seen_by(Uid::from_raw(writer), user, 7).user_and_group;
+        assert_eq!(heir(0, 1000), Some((1000, 7)));
+        assert_eq!(heir(0, 0), None);
+        assert_eq!(heir(1001, 1000), None);
     }
 }

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::path::Path;
 
-use super::file;
-use super::login::{Defect, Login, Subscription};
+use super::file::{self, Contents};
+use super::login::{self, Defect, Login, Subscription};
 
 /// One of the two files being compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,14 @@ pub(super) fn judge(source: &Login, destination: &Login) -> Decision {
     }
 }
 
+/// Whether keeping only `winner` gives up a credential. A spent refresh token does not count.
+pub(super) fn discards_login(winner: &Contents, loser: &Contents) -> bool {
+    let kept = login::credentials(winner);
+    let is_spent = judge(&Login::classify(winner), &Login::classify(loser)).replaces();
+    let mut lost = login::credentials(loser).into_iter().filter(|credential| !kept.contains(credential));
+    lost.any(|(place, _)| !(is_spent && place == login::REFRESH_TOKEN))
+}
+
 pub(super) fn can_seed(source: &Login) -> bool {
     match source {
         Login::Unusable(_) => false,
@@ -91,7 +99,7 @@ fn compare(source: &Subscription, destination: &Subscription) -> Decision {
     match source_stamp.cmp(&destination_stamp) {
         Ordering::Less => Decision::SourceOlder,
         Ordering::Equal => Decision::Tie,
-        Ordering::Greater if destination.loads_in_codex && !source.loads_in_codex => Decision::SourceWouldNotLoad,
+        Ordering::Greater if source.fitness.falls_short_of(destination.fitness) => Decision::SourceWouldNotLoad,
         Ordering::Greater => Decision::SourceNewer,
     }
 }

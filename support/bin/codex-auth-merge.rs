@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
-use hooktrace::auth::{self, ApplyOptions, Decision};
+use clap::{Args, Parser, Subcommand};
+use hooktrace::auth::{self, ApplyOptions, Decision, Precautions};
 
 const REPLACE: u8 = 10;
 const KEEP: u8 = 20;
 const USAGE: &str = "codex-auth-merge decide [--explain] SOURCE DESTINATION
-       codex-auth-merge apply [--explain] [--seed-if-dest-absent] SOURCE DESTINATION
-       codex-auth-merge extract [--explain] DIR TAR";
+       codex-auth-merge apply [--explain] [--dry-run] [--backup FILE] [--seed-if-dest-absent] SOURCE DESTINATION
+       codex-auth-merge extract [--explain] [--dry-run] [--backup FILE] DIR TAR";
 
 /// Keeps a Codex login alive when auth.json is copied between homes
 #[derive(Parser)]
@@ -44,6 +44,8 @@ enum Command {
         /// Let a usable SOURCE fill a DESTINATION that does not exist
         #[arg(long)]
         seed_if_dest_absent: bool,
+        #[command(flatten)]
+        care: Care,
         /// The auth.json that might be installed
         source: PathBuf,
         /// The auth.json that might be replaced
@@ -51,11 +53,36 @@ enum Command {
     },
     /// Replace all of DIR with TAR, keeping DIR's auth.json only if it is newer
     Extract {
+        #[command(flatten)]
+        care: Care,
         /// The sandbox's Codex home
         dir: PathBuf,
-        /// The host's Codex home, as a plain or gzipped tar file
+        /// The host's Codex home, as a plain or gzipped tar file; - reads it from stdin
         tar: PathBuf,
     },
+}
+
+#[derive(Args)]
+struct Care {
+    /// Say what would happen and exit as if it had, but change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Before an auth.json is replaced or removed, copy it to FILE, which must not exist
+    #[arg(long, value_name = "FILE")]
+    backup: Option<PathBuf>,
+}
+
+impl Care {
+    fn precautions(&self) -> Precautions {
+        Precautions::default().dry_run(self.dry_run).backup(self.backup.clone())
+    }
+}
+
+/// What a command has to tell.
+struct Answer {
+    code: u8,
+    explanation: String,
+    warning: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -67,18 +94,28 @@ fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) if !error.use_stderr() => error.exit(),
-        Err(error) => {
-            complain(&format!("{}\nUsage: {USAGE}", usage_fault(error.kind())));
-            return ExitCode::FAILURE;
+        Err(error) => return bad_usage(usage_fault(error.kind())),
+    };
+    let dry_run = match &arguments.command {
+        // The rule would answer "keep", and a script would go on to delete the only live login.
+        Command::Apply { source, destination, .. } if source.is_dir() || destination.is_dir() => {
+            let folder = if source.is_dir() { "SOURCE" } else { "DESTINATION" };
+            return bad_usage(&format!("{folder} is a folder; name the auth.json in it"));
         }
+        Command::Apply { care, .. } | Command::Extract { care, .. } => care.dry_run,
+        Command::Decide { .. } => false,
     };
     match run(arguments.command) {
-        Ok((code, explanation)) => {
-            if arguments.explain {
-                // A closed pipe must not change the answer.
-                let _ = writeln!(io::stdout(), "{explanation}");
+        Ok(answer) => {
+            let prefix = if dry_run { "dry run: " } else { "" };
+            if let Some(warning) = answer.warning {
+                complain(&format!("{prefix}warning: {warning}"));
             }
-            code
+            if arguments.explain || dry_run {
+                // A closed pipe must not change the answer.
+                let _ = writeln!(io::stdout(), "{prefix}{}", answer.explanation);
+            }
+            answer.code.into()
         }
         Err(error) => {
             complain(&error.to_string());
@@ -87,29 +124,41 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Result<(ExitCode, String), auth::Error> {
+fn run(command: Command) -> Result<Answer, auth::Error> {
     match command {
         Command::Decide { source, destination } => Ok(answer(auth::decide(source, destination))),
-        Command::Apply { seed_if_dest_absent, source, destination } => {
+        Command::Apply { seed_if_dest_absent, care, source, destination } => {
             let options = ApplyOptions::default().seed_if_dest_absent(seed_if_dest_absent);
-            auth::apply(source, destination, options).map(answer)
+            let merge = auth::apply_with(source, destination, options, &care.precautions())?;
+            let loser = if merge.decision.replaces() { "destination" } else { "source" };
+            let warning = format!("the {loser}'s login is discarded: {}", merge.decision);
+            Ok(Answer { warning: merge.discards_login.then_some(warning), ..answer(merge.decision) })
         }
-        Command::Extract { dir, tar } => {
-            let decision = auth::extract(dir, tar)?;
-            let fate = if decision.replaces() { "kept" } else { "did not keep" };
-            let roles = "source: sandbox, destination: archive";
-            let explanation = format!("{fate} the sandbox's login: {decision} ({roles})");
-            Ok((ExitCode::SUCCESS, explanation))
+        Command::Extract { care, dir, tar } => {
+            let tar = if tar.as_os_str() == "-" { "/dev/stdin".into() } else { tar };
+            let merge = auth::extract_with(dir, tar, &care.precautions())?;
+            let fate = match (merge.decision.replaces(), care.dry_run) {
+                (true, false) => "kept",
+                (false, false) => "did not keep",
+                (true, true) => "would keep",
+                (false, true) => "would not keep",
+            };
+            let reason = format!("{} (source: sandbox, destination: archive)", merge.decision);
+            let loser = if merge.decision.replaces() { "archive" } else { "sandbox" };
+            let warning = merge.discards_login.then(|| format!("the {loser}'s login is discarded: {reason}"));
+            Ok(Answer { code: 0, explanation: format!("{fate} the sandbox's login: {reason}"), warning })
         }
     }
 }
 
-fn answer(decision: Decision) -> (ExitCode, String) {
-    if decision.replaces() {
-        (REPLACE.into(), format!("replace: {decision}"))
-    } else {
-        (KEEP.into(), format!("keep: {decision}"))
-    }
+fn answer(decision: Decision) -> Answer {
+    let (code, verb) = if decision.replaces() { (REPLACE, "replace") } else { (KEEP, "keep") };
+    Answer { code, explanation: format!("{verb}: {decision}"), warning: None }
+}
+
+fn bad_usage(fault: &str) -> ExitCode {
+    complain(&format!("{fault}\nUsage: {USAGE}"));
+    ExitCode::FAILURE
 }
 
 /// Stands in for clap's message, which repeats the argument: that could be a pasted token.

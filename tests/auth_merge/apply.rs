@@ -1,7 +1,6 @@
 //! How `apply` writes: modes, links, seeding, locking and dying.
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::thread;
 use std::time::Duration;
 
@@ -32,15 +31,17 @@ fn the_exact_bytes_land_at_mode_0600(#[values("umask 000", "umask 277")] umask: 
     assert_eq!(homes.names_in("host"), LOGIN_AND_LOCK);
 }
 
-#[test]
-fn the_login_stays_with_its_owner() {
+#[rstest]
+#[case::both("sandbox", "host", "SOURCE is a folder")]
+#[case::source("sandbox/", DESTINATION, "SOURCE is a folder")]
+#[case::destination(SOURCE, "host", "DESTINATION is a folder")]
+#[case::behind_a_link(SOURCE, "link", "DESTINATION is a folder")]
+fn a_folder_is_bad_usage(#[case] source: &str, #[case] destination: &str, #[case] fault: &str) {
     let homes = Homes::holding(login(NEW), login(OLD));
-    let user = homes.give_to_ordinary_user(&[DESTINATION]);
-    homes.run(APPLY).code(10);
-    for name in LOGIN_AND_LOCK {
-        let metadata = fs::metadata(homes.path("host").join(name)).unwrap();
-        assert_eq!(metadata.uid(), user, "{name}");
-    }
+    homes.link("link", "host");
+    let before = homes.tree();
+    homes.run(&["apply", source, destination]).code(1).stderr(contains(fault)).stderr(contains("Usage:"));
+    assert_eq!(homes.tree(), before);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! The rule, row by row. Each row also goes through `apply`, which must agree and act on it.
 
-use std::fs::{self, File};
+use std::fs::File;
 
 use predicates::str::contains;
 use rstest::rstest;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::fixture::*;
 
@@ -19,7 +19,7 @@ fn check(source: &str, destination: &str, code: i32, reason: &str) {
     assert_eq!(homes.tree(), before);
 
     let applied = homes.run(&["apply", SOURCE, DESTINATION]);
-    applied.code(code).stdout("").stderr("");
+    applied.code(code).stdout("");
     let winner = if code == 10 { source } else { destination };
     assert_eq!(homes.read(DESTINATION), winner);
     assert_eq!(homes.read(SOURCE), source);
@@ -28,6 +28,11 @@ fn check(source: &str, destination: &str, code: i32, reason: &str) {
 /// As in Paperclip's tests: no `auth_mode`, and an id token that is not a JWT.
 fn plain(stamp: &str) -> String {
     login(stamp).without("/auth_mode").without("/OPENAI_API_KEY").with("/tokens/id_token", format!("{SECRET}-id"))
+}
+
+/// An id token with three parts, but no claims in them.
+fn opaque(stamp: &str) -> String {
+    login(stamp).with("/tokens/id_token", "aaa.bbb.ccc")
 }
 
 fn unstamped() -> String {
@@ -97,10 +102,28 @@ fn a_newer_source_is_classified(#[case] source: String, #[case] code: i32, #[cas
 #[case::no_access_token(login(NEW).without("/tokens/access_token"))]
 #[case::key_of_the_wrong_type(login(NEW).with("/OPENAI_API_KEY", 7))]
 #[case::blank_key_and_no_mode(login(NEW).without("/auth_mode").with("/OPENAI_API_KEY", ""))]
+#[case::personal_token_and_no_mode(login(NEW).without("/auth_mode").with("/personal_access_token", SECRET))]
+#[case::bedrock_key_and_no_mode(login(NEW).without("/auth_mode").with("/bedrock_api_key", json!({ "api_key": SECRET, "region": "r" })))]
+#[case::mistyped_bedrock_key(login(NEW).with("/bedrock_api_key", SECRET))]
+#[case::payload_not_json(opaque(NEW))]
 #[case::repeated_field(login(NEW).replacen('{', r#"{"last_refresh":null,"#, 1))]
 fn what_codex_would_not_load_replaces_only_its_like(#[case] source: String) {
     check(&source, &login(OLD), 20, "would not load");
     check(&source, &plain(OLD), 10, "later refresh");
+}
+
+#[test]
+fn a_flaw_that_both_share_excuses_no_other() {
+    check(&opaque(NEW), &opaque(OLD), 10, "later refresh");
+    check(&opaque(NEW).without("/tokens/access_token"), &opaque(OLD), 20, "would not load");
+    check(&opaque(NEW).with("/bedrock_access_keys", 7), &opaque(OLD), 20, "would not load");
+}
+
+#[test]
+fn decide_keeps_the_destination_when_given_a_folder() {
+    let homes = Homes::holding(login(NEW), login(OLD));
+    let assert = homes.run(&["decide", "--explain", "sandbox", DESTINATION]);
+    assert.code(20).stdout("keep: the source is not a regular file\n");
 }
 
 #[test]
@@ -118,7 +141,6 @@ fn the_size_limit_is_one_mebibyte() {
 
 #[rstest]
 #[case::missing("missing", "does not exist")]
-#[case::directory("directory", "is not a regular file")]
 #[case::fifo("fifo", "is not a regular file")]
 #[case::endless_device("/dev/zero", "is not a regular file")]
 #[case::link_loop("loop", "cannot be read")]
@@ -129,7 +151,6 @@ fn what_cannot_be_read_keeps_the_destination(
     #[values("decide", "apply")] command: &str,
 ) {
     let homes = Homes::holding(login(NEW), login(OLD));
-    fs::create_dir(homes.path("directory")).unwrap();
     homes.fifo("fifo");
     homes.link("loop", "loop");
     let sparse = File::create(homes.path("huge")).unwrap();

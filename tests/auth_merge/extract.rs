@@ -1,89 +1,15 @@
 //! `extract` from end to end: whose login survives, which homes work, which archives are refused.
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::thread;
 
-use flate2::{Compression, write::GzEncoder};
 use predicates::str::contains;
 use rstest::rstest;
-use tar::{EntryType, Header};
+use tar::EntryType;
 
+use crate::archives::*;
 use crate::fixture::*;
-
-const EXTRACT: &[&str] = &["extract", "sandbox", "home.tar"];
-const RESTORED: [&str; 3] = ["auth.json", "auth.json.lock", "config.toml"];
-
-/// One tar entry, with its names unchecked so that they can be bad ones.
-fn entry(kind: EntryType, name: &str, link: &str, contents: &str) -> Vec<u8> {
-    let mut header = Header::new_gnu();
-    header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
-    header.as_old_mut().linkname[..link.len()].copy_from_slice(link.as_bytes());
-    header.set_entry_type(kind);
-    header.set_mode(0o555);
-    header.set_size(contents.len() as u64);
-    header.set_cksum();
-    let mut bytes = [header.as_bytes(), contents.as_bytes()].concat();
-    bytes.resize(bytes.len().next_multiple_of(512), 0);
-    bytes
-}
-
-fn file(name: &str, contents: &str) -> Vec<u8> {
-    entry(EntryType::Regular, name, "", contents)
-}
-
-fn directory(name: &str) -> Vec<u8> {
-    entry(EntryType::Directory, name, "", "")
-}
-
-fn symlink(name: &str, target: &str) -> Vec<u8> {
-    entry(EntryType::Symlink, name, target, "")
-}
-
-fn hard_link(name: &str, target: &str) -> Vec<u8> {
-    entry(EntryType::Link, name, target, "")
-}
-
-fn header_claiming(size: u64) -> Vec<u8> {
-    let mut header = Header::from_byte_slice(&file("huge", "")).clone();
-    header.set_size(size);
-    header.set_cksum();
-    header.as_bytes().to_vec()
-}
-
-fn tar(entries: &[Vec<u8>]) -> Vec<u8> {
-    [entries.concat(), vec![0; 1024]].concat()
-}
-
-fn host_archive(login: &str) -> Vec<u8> {
-    tar(&[directory("./"), file("./auth.json", login), file("./config.toml", "from the host")])
-}
-
-fn gzip(bytes: Vec<u8>) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(&bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn cut(bytes: Vec<u8>, lost: usize) -> Vec<u8> {
-    bytes[..bytes.len() - lost].to_vec()
-}
-
-fn with_bad_checksum(mut gzipped: Vec<u8>) -> Vec<u8> {
-    let checksum = gzipped.len() - 8;
-    gzipped[checksum] ^= 1;
-    gzipped
-}
-
-/// A used sandbox, a bystander in `host`, and the archive.
-fn homes(sandbox_login: &str, archive: Vec<u8>) -> Homes {
-    let homes = Homes::holding(sandbox_login, login(OLD));
-    homes.write("sandbox/config.toml", "from the sandbox");
-    homes.write("sandbox/sessions/stale.jsonl", "stale");
-    homes.write("home.tar", archive);
-    homes
-}
 
 #[rstest]
 #[case::sandbox_newer(login(NEW), login(OLD), true)]
@@ -100,7 +26,7 @@ fn the_home_is_replaced_and_the_rule_picks_the_login(
     #[values(std::convert::identity, gzip)] compress: fn(Vec<u8>) -> Vec<u8>,
 ) {
     let homes = homes(&sandbox, compress(host_archive(&host)));
-    homes.run(EXTRACT).code(0).stdout("").stderr("");
+    homes.run(EXTRACT).code(0).stdout("");
     let winner = if sandbox_wins { sandbox } else { host };
     assert_eq!(homes.read(SOURCE), winner);
     assert_eq!(homes.mode(SOURCE), 0o600);
@@ -178,15 +104,12 @@ fn links_modes_and_read_only_directories_are_restored() {
     ]);
     let homes = homes(&login(OLD), archive);
     homes.set_mode("sandbox/sessions", 0o500);
-    let user = homes.give_to_ordinary_user(&["sandbox"]);
     homes.run(EXTRACT).code(0);
     assert_eq!(homes.read(SOURCE), login(NEW));
     // Codex cannot save to a hard-linked auth.json.
     assert_eq!(fs::metadata(homes.path(SOURCE)).unwrap().nlink(), 1);
     assert_eq!(homes.mode("sandbox/mes outils"), 0o755);
     assert_eq!(homes.mode("sandbox/mes outils/clé.json"), 0o555);
-    let restored = fs::metadata(homes.path("sandbox/mes outils/clé.json"));
-    assert_eq!(restored.unwrap().uid(), user);
     assert!(homes.path("sandbox/skills").is_symlink());
     assert!(!homes.path("sandbox/sessions").exists());
 }
@@ -202,6 +125,8 @@ fn links_modes_and_read_only_directories_are_restored() {
 #[case::zeroed_middle([tar(&[file("a", "")]), tar(&[file("b", "")])].concat(), "damaged")]
 #[case::cut_gzip(cut(gzip(host_archive(&login(OLD))), 4), "damaged")]
 #[case::bad_gzip_checksum(with_bad_checksum(gzip(host_archive(&login(OLD)))), "damaged")]
+#[case::two_whole_archives([gzip(host_archive(&login(OLD))), gzip(host_archive(&login(NEW)))].concat(), "damaged")]
+#[case::bad_checksum_in_a_later_member(with_bad_checksum(in_members(&host_archive(&login(OLD)))), "damaged")]
 #[case::oversized(header_claiming(17 << 30), "more than 16 GiB")]
 #[case::dot_dot(tar(&[file("a", ""), file(&format!("../../{SECRET}"), "")]), "outside")]
 #[case::through_a_symlink(tar(&[symlink("out", "../../host"), file("out/auth.json", "")]), "outside")]
@@ -217,8 +142,8 @@ fn a_bad_archive_changes_nothing(#[case] archive: Vec<u8>, #[case] cause: &str) 
     let homes = homes(&login(NEW), archive);
     let before = homes.tree();
     for home in ["sandbox", "not/there/yet"] {
-        let assert = homes.run(&["extract", home, "home.tar"]);
-        assert.code(1).stdout("").stderr(contains(cause));
+        homes.run(&["extract", home, "home.tar"]).code(1).stdout("").stderr(contains(cause));
+        homes.run(&["extract", "--dry-run", home, "home.tar"]).code(1).stdout("").stderr(contains(cause));
         assert_eq!(homes.tree(), before);
     }
 }
@@ -236,7 +161,9 @@ fn an_absolute_entry_is_refused() {
 
 #[rstest]
 #[case::archive_missing("sandbox", SECRET, "No such file or directory")]
-#[case::archive_is_a_fifo("sandbox", "fifo", "not a plain or gzipped tar")]
+#[case::fifo_with_no_writer("sandbox", "fifo", "no program is writing")]
+#[case::nothing_on_stdin("sandbox", "-", "empty")]
+#[case::archive_is_a_device("sandbox", "/dev/zero", "not a plain or gzipped tar")]
 #[case::archive_is_a_directory("sandbox", "host", "not a plain or gzipped tar")]
 #[case::home_is_a_file(SOURCE, "home.tar", "not a directory")]
 fn a_wrong_path_changes_nothing(#[case] home: &str, #[case] archive: &str, #[case] cause: &str) {
@@ -277,6 +204,34 @@ fn concurrent_restores_take_turns() {
             scope.spawn(|| homes.run(EXTRACT).code(0));
         }
     });
+    assert_eq!(homes.read(SOURCE), login(NEW));
+    assert_eq!(homes.names_in("sandbox"), RESTORED);
+}
+
+#[rstest]
+#[case::several_members(in_members(&host_archive(&login(NEW))))]
+#[case::padded_as_bsd_tar_does([gzip(host_archive(&login(NEW))), vec![0; 9000]].concat())]
+fn gzip_is_read_to_its_end(#[case] archive: Vec<u8>) {
+    let homes = homes(&login(OLD), archive);
+    homes.run(EXTRACT).code(0);
+    assert_eq!(homes.read(SOURCE), login(NEW));
+    assert_eq!(homes.names_in("sandbox"), RESTORED);
+}
+
+#[rstest]
+#[case::dash("exec <fifo", "-")]
+#[case::dev_stdin("exec <fifo", "/dev/stdin")]
+#[case::process_substitution("exec 7<fifo", "/dev/fd/7")]
+#[case::named(":", "fifo")]
+fn the_archive_may_come_from_a_pipe(
+    #[case] redirect: &str,
+    #[case] name: &str,
+    #[values(std::convert::identity, gzip)] compress: fn(Vec<u8>) -> Vec<u8>,
+) {
+    let homes = homes(&login(OLD), compress(host_archive(&login(NEW))));
+    homes.fifo("fifo");
+    let byte_by_byte = format!("/bin/dd if=home.tar of=fifo bs=1 2>/dev/null & {redirect}");
+    homes.run_after(&byte_by_byte, &["extract", "sandbox", name]).code(0).stderr("");
     assert_eq!(homes.read(SOURCE), login(NEW));
     assert_eq!(homes.names_in("sandbox"), RESTORED);
 }

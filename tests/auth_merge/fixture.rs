@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;
-use nix::unistd::Uid;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -141,16 +140,6 @@ impl Homes {
                 (entry.into_path(), contents)
             })
             .collect()
-    }
-
-    /// Hands paths to a user other than root, and returns that user. Only root has to do anything.
-    pub fn give_to_ordinary_user(&self, names: &[&str]) -> u32 {
-        let me = Uid::effective();
-        let user = if me.is_root() { 4242 } else { me.as_raw() };
-        for name in names {
-            std::os::unix::fs::chown(self.path(name), Some(user), None).unwrap();
-        }
-        user
     }
 
     #[track_caller]

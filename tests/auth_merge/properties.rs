@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, FixedOffset, SecondsFormat};
 use hooktrace::auth::{self, ApplyOptions};
+use predicates::str::is_match;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -79,7 +80,7 @@ proptest! {
         let homes = Homes::holding(source, destination);
         for command in ["decide", "apply"] {
             let assert = homes.run(&[command, "--explain", SOURCE, DESTINATION]);
-            assert.code(predicates::iter::in_iter([10, 20])).stderr("");
+            assert.code(predicates::iter::in_iter([10, 20])).stderr(is_match("^(codex-auth-merge: warning: .*\n)?$").unwrap());
         }
         homes.run(&["extract", "host", SOURCE]).code(1);
     }

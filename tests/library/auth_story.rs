@@ -3,12 +3,14 @@
 use std::{
     fs,
     path::Path,
+    process::Command,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
 };
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use hooktrace::{
     Event, Hook, Outcome, Scenario, Status, Turn,
     auth::{self, ApplyOptions},
@@ -125,4 +127,81 @@ async fn copy_back_keeps_the_host_logged_in(#[values(OLD, NEW)] release: &str) {
 
     assert!(!auth::apply(&stale, &host, ApplyOptions::default()).unwrap().replaces());
     assert_eq!(fs::read(&host).unwrap(), fs::read(&refreshed).unwrap());
+}
+
+/// Changes to one field of a good login, as `(parent, key, value)`.
+fn variations() -> Vec<(&'static str, &'static str, Value)> {
+    let identity = json!({
+        "agent_runtime_id": "a", "agent_private_key": "a", "account_id": "a", "chatgpt_user_id": "a",
+        "email": "a", "plan_type": "new-plan", "chatgpt_account_is_fedramp": false, "task_id": "a",
+    });
+    let account = json!({
+        "chatgpt_plan_type": "new-plan", "chatgpt_user_id": "a", "user_id": "a", "chatgpt_account_id": "a",
+        "chatgpt_account_is_fedramp": false, "organizations": [],
+    });
+    // A good value, then others of a wrong type, then the good one with each field mistyped, null or left out.
+    let spoil = |good: Value| {
+        let mut values = vec![good.clone(), json!(7), json!("text"), Value::Null];
+        for key in good.as_object().into_iter().flat_map(|fields| fields.keys()) {
+            let [mut mistyped, mut null, mut lacking] = [(); 3].map(|()| good.clone());
+            (mistyped[key], null[key]) = (json!(7), Value::Null);
+            lacking.as_object_mut().unwrap().remove(key);
+            values.extend([mistyped, null, lacking]);
+        }
+        values
+    };
+    let claims = (spoil(json!({ "email": "a" })).into_iter())
+        .chain(spoil(json!({ "email": "a" })).into_iter().map(|it| json!({ "https://api.openai.com/profile": it })))
+        .chain(spoil(account).into_iter().map(|it| json!({ "https://api.openai.com/auth": it })));
+    let id_tokens = claims
+        .map(|claims| json!(format!("a.{}.c", URL_SAFE_NO_PAD.encode(claims.to_string()))))
+        .chain(["text", "aaa.bbb.ccc", "a.e30=.c", "a.e30.", "a.e30.c.d"].map(Value::from));
+    let fields = [
+        ("", "OPENAI_API_KEY", vec![json!(""), json!("key"), json!(7)]),
+        // With a real one and no mode, Codex would ask a server about it.
+        ("", "personal_access_token", vec![json!(7), Value::Null]),
+        ("", "added_later", vec![json!(7)]),
+        ("", "agent_identity", spoil(identity)),
+        ("", "bedrock_api_key", spoil(json!({ "api_key": "a", "region": "a" }))),
+        (
+            "",
+            "bedrock_access_keys",
+            spoil(json!({ "access_key_id": "a", "secret_access_key": "a", "session_token": "a" })),
+        ),
+        ("/tokens", "id_token", id_tokens.collect()),
+        ("/tokens", "access_token", vec![json!(""), json!(7), Value::Null]),
+        ("/tokens", "login_owner_id", vec![json!("a"), json!(7), Value::Null]),
+        ("/tokens", "oauth_provenance", spoil(json!({ "issuer": "a", "client_id": "a" }))),
+    ];
+    fields.into_iter().flat_map(|(parent, key, values)| values.into_iter().map(move |it| (parent, key, it))).collect()
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_newer_source_wins_exactly_when_codex_loads_it(#[values(json!("chatgpt"), Value::Null)] mode: Value) {
+    let (home, proxy, codex) = (tempfile::tempdir().unwrap(), MockServer::start().await, codex(NEW));
+    let (source, destination) = (home.path().join("auth.json"), home.path().join("older.json"));
+    let login = |hours_ago| {
+        let stamp = chrono::Utc::now() - chrono::Duration::hours(hours_ago);
+        json!({ "auth_mode": mode, "tokens": tokens(0), "last_refresh": stamp.to_rfc3339() })
+    };
+    fs::write(&destination, login(2).to_string()).unwrap();
+    let mut answers = Vec::new();
+    for (parent, key, value) in variations() {
+        let mut varied = login(1);
+        varied.pointer_mut(parent).unwrap()[key] = value.clone();
+        fs::write(&source, varied.to_string()).unwrap();
+        let status = Command::new(codex.path())
+            .args(["login", "status"])
+            .env_clear()
+            .envs([("HOME", home.path()), ("CODEX_HOME", home.path())])
+            .env("HTTPS_PROXY", proxy.uri())
+            .output()
+            .unwrap();
+        let said = String::from_utf8_lossy(&status.stderr);
+        let loads = said.contains("Logged in using ChatGPT");
+        assert_eq!(auth::decide(&source, &destination).replaces(), loads, "{key} = {value}; Codex said: {said}");
+        answers.push(loads);
+    }
+    assert!(answers.contains(&true) && answers.contains(&false));
 }
