@@ -9,11 +9,15 @@ use std::{
     },
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
-use super::wire::{self, Ending, Launch, Order};
+use super::wire::{self, Ending, Launch, Order, Ticket};
 use crate::{
     error::{Context, Result, bail},
     helper,
@@ -22,7 +26,8 @@ use crate::{
 /// Dropping it ends every process of the run and, unless told to keep it, removes the folder.
 #[derive(Debug)]
 pub(crate) struct Keeper {
-    socket: UnixStream,
+    socket: Arc<UnixStream>,
+    tickets: AtomicU64,
     process: Child,
 }
 
@@ -33,7 +38,7 @@ impl Keeper {
         let mut command = Command::new(program);
         command.args(arguments).arg(folder).args(no_network.then_some("no-network"));
         let process = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        Ok(Self { socket, process })
+        Ok(Self { socket: socket.into(), tickets: 0.into(), process })
     }
 
     /// The port that a keeper without network has bound inside its namespace.
@@ -49,8 +54,10 @@ impl Keeper {
 
     pub fn spawn(&self, launch: Launch, [stdin, stdout, stderr]: [BorrowedFd; 3]) -> io::Result<Process> {
         let (ending, theirs) = io::pipe()?;
-        wire::send(&self.socket, &Order::Spawn(launch), &[stdin, stdout, stderr, theirs.as_fd()])?;
-        Ok(Process { pipe: pipe::Receiver::from_owned_fd(ending.into())?, ending: Vec::new() })
+        let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
+        wire::send(&self.socket, &Order::Spawn(ticket, launch), &[stdin, stdout, stderr, theirs.as_fd()])?;
+        let pipe = pipe::Receiver::from_owned_fd(ending.into())?;
+        Ok(Process { keeper: Arc::clone(&self.socket), ticket, pipe, ending: Vec::new() })
     }
 
     pub fn sweep(&self) -> io::Result<Vec<String>> {
@@ -72,11 +79,18 @@ impl Drop for Keeper {
 
 /// A process in the sandbox.
 pub(crate) struct Process {
+    keeper: Arc<UnixStream>,
+    ticket: Ticket,
     pipe: pipe::Receiver,
     ending: Vec<u8>,
 }
 
 impl Process {
+    /// Sends SIGINT to it alone, unless it has ended.
+    pub fn interrupt(&self) -> io::Result<()> {
+        wire::send(&self.keeper, &Order::Interrupt(self.ticket), &[])
+    }
+
     /// How it ended, or why it never started.
     pub async fn wait(&mut self) -> Result<ExitStatus, String> {
         self.pipe.read_to_end(&mut self.ending).await.map_err(|cause| cause.to_string())?;

@@ -8,7 +8,7 @@ use std::{
     collections::HashMap,
     ffi::OsString,
     fs::{self, File},
-    io,
+    io::{self, IsTerminal},
     os::{
         fd::{AsFd, OwnedFd},
         unix::{
@@ -23,6 +23,7 @@ use std::{
 };
 
 use nix::{
+    errno::Errno,
     libc,
     sys::{
         signal::{self, SigHandler, SigSet, Signal},
@@ -33,14 +34,14 @@ use nix::{
 
 use super::{
     network, wait,
-    wire::{self, Ending, Launch, Order},
+    wire::{self, Ending, Launch, Order, Ticket},
 };
 
 const ANY_CHILD: Pid = Pid::from_raw(-1);
 
 /// The processes that the run asked for, each with the pipe that awaits its ending.
 #[derive(Default)]
-struct Children(HashMap<Pid, File>);
+struct Children(HashMap<Pid, (Ticket, File)>);
 
 fn locked(children: &Mutex<Children>) -> MutexGuard<'_, Children> {
     children.lock().unwrap_or_else(PoisonError::into_inner)
@@ -85,7 +86,8 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     let mut keep = false;
     while let Ok((order, files)) = wire::receive(&socket) {
         match order {
-            Order::Spawn(launch) => locked(&children).spawn(launch, files),
+            Order::Spawn(ticket, launch) => locked(&children).spawn(ticket, launch, files),
+            Order::Interrupt(ticket) => locked(&children).interrupt(ticket),
             Order::Sweep => drop(wire::send(&socket, &locked(&children).sweep(), &[])),
             Order::Keep => keep = true,
         }
@@ -100,20 +102,32 @@ extern "C" fn hang_up(_: libc::c_int) {
 }
 
 impl Children {
-    fn spawn(&mut self, launch: Launch, files: Vec<OwnedFd>) {
+    fn spawn(&mut self, ticket: Ticket, launch: Launch, files: Vec<OwnedFd>) {
         let Ok([stdin, stdout, stderr, ending]) = <[OwnedFd; 4]>::try_from(files) else { return };
+        let has_terminal = stdin.is_terminal();
         let mut command = Command::new(&launch.program);
         command.args(launch.arguments).env_clear().envs(launch.variables).current_dir(launch.cwd);
-        command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-        // A child inherits the signal mask, and clearing it in `pre_exec` would cost a full `fork`.
-        let spawned = SigSet::empty().thread_set_mask().map_err(Into::into).and_then(|()| command.spawn());
-        SigSet::from(signal::SIGCHLD).thread_block().ok();
-        match spawned {
-            Ok(child) => drop(self.0.insert(Pid::from_raw(child.id().cast_signed()), ending.into())),
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        let prepare = move || {
+            SigSet::empty().thread_set_mask()?;
+            unistd::setsid()?;
+            if has_terminal {
+                // SAFETY: this request takes a number, and touches no memory.
+                Errno::result(unsafe { libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY as _, 0) })?;
+            }
+            Ok(())
+        };
+        // SAFETY: `prepare` makes only system calls that are safe between fork and exec.
+        match unsafe { command.pre_exec(prepare) }.spawn() {
+            Ok(child) => drop(self.0.insert(Pid::from_raw(child.id().cast_signed()), (ticket, ending.into()))),
             Err(cause) => report(ending.into(), &Err(format!("cannot start {}: {cause}", launch.program.display()))),
         }
-        // A death in that moment woke nobody.
-        self.reap();
+    }
+
+    fn interrupt(&self, ticket: Ticket) {
+        if let Some((&pid, _)) = self.0.iter().find(|(_, (known, _))| *known == ticket) {
+            signal::kill(pid, signal::SIGINT).ok();
+        }
     }
 
     /// Collects the dead. Says whether any child lives.
@@ -130,7 +144,7 @@ impl Children {
     /// Waits for a child and reports its ending. Says whether it had ended.
     fn bury(&mut self, child: Pid, options: libc::c_int) -> nix::Result<bool> {
         let Some((dead, status)) = wait::for_child(child, options)? else { return Ok(false) };
-        if let Some(pipe) = self.0.remove(&dead) {
+        if let Some((_, pipe)) = self.0.remove(&dead) {
             report(pipe, &Ok(status.into_raw()));
         }
         Ok(true)

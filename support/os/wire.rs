@@ -16,10 +16,15 @@ use nix::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+/// Names a process. Unlike a process id, it is never used twice.
+pub(crate) type Ticket = u64;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
     /// Comes with stdin, stdout, stderr, and a pipe for the [`Ending`].
-    Spawn(Launch),
+    Spawn(Ticket, Launch),
+    /// Send SIGINT, unless the process has ended.
+    Interrupt(Ticket),
     /// End every process. The answer is their names.
     Sweep,
     /// Leave the folder in place.

@@ -122,11 +122,21 @@ impl Sandbox {
         more: &[(String, OsString)],
         stdio: [BorrowedFd; 3],
     ) -> io::Result<Process> {
+        self.spawn_in(&self.workspace, program, arguments, more, stdio)
+    }
+
+    /// Starts a program in `cwd`. If its stdin is a terminal, that becomes its controlling terminal.
+    pub fn spawn_in(
+        &self,
+        cwd: &Path,
+        program: &Path,
+        arguments: &[String],
+        more: &[(String, OsString)],
+        stdio: [BorrowedFd; 3],
+    ) -> io::Result<Process> {
         let variables = self.variables.clone().into_iter().chain(more.iter().cloned()).collect();
-        self.keeper.spawn(
-            Launch { program: program.into(), arguments: arguments.into(), variables, cwd: self.workspace.clone() },
-            stdio,
-        )
+        self.keeper
+            .spawn(Launch { program: program.into(), arguments: arguments.into(), variables, cwd: cwd.into() }, stdio)
     }
 
     /// Runs a program to its end. A failure gives how it ended and the last of what it printed.
@@ -186,6 +196,27 @@ mod tests {
     #[tokio::test]
     async fn a_program_starts_with_no_signal_blocked() {
         assert_eq!(run(&["grep", r"^SigBlk:\s*0*$", "/proc/self/status"]).await, Ok(()));
+    }
+
+    #[tokio::test]
+    async fn a_terminal_on_stdin_controls_the_program() {
+        let (sandbox, _) = Sandbox::new(false).unwrap();
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        let arguments = ["-c", r#"[ "$PWD" = "$HOME" ] && : </dev/tty"#].map(String::from);
+        let (home, stdio) = (sandbox.root.join("home"), [terminal.slave.as_fd(); 3]);
+        let mut process = sandbox.spawn_in(&home, "/bin/sh".as_ref(), &arguments, &[], stdio).unwrap();
+        assert!(process.wait().await.unwrap().success());
+    }
+
+    #[tokio::test]
+    async fn an_interrupt_reaches_one_program_alone() {
+        let ((sandbox, _), null) = (Sandbox::new(false).unwrap(), File::open("/dev/null").unwrap());
+        let sleep = || sandbox.spawn("/bin/sleep".as_ref(), &["600".into()], &[], [null.as_fd(); 3]).unwrap();
+        let (mut spared, mut interrupted) = (sleep(), sleep());
+        interrupted.interrupt().unwrap();
+        assert_eq!(interrupted.wait().await.unwrap().to_string(), "signal: 2 (SIGINT)");
+        sandbox.sweep();
+        assert_eq!(spared.wait().await.unwrap().to_string(), "signal: 9 (SIGKILL)");
     }
 
     #[tokio::test]
