@@ -8,15 +8,20 @@ on:
 permissions:
   contents: read
 
+# Only a shell that is named gets `pipefail`.
+defaults:
+  run:
+    shell: bash
+
 jobs:
   latest:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
       - uses: taiki-e/install-action@nextest
       - name: Let Codex's own sandbox make namespaces
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+        run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Compare the latest release with the newest pinned one
         run: |
           pinned=$(cargo run --quiet -- releases | tail -n 1)
@@ -31,11 +36,11 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           {
-            cat diff.md
+            [ ! -f diff.md ] || cat diff.md
             printf '\n## Pending snapshots\n\n'
             find snapshots -name '*.snap.new' | sort | sed 's/^/    /'
           } >>"$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: latest-codex

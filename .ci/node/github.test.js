@@ -1,0 +1,148 @@
+// The shell steps of action.yml and of the job that `hooktrace init` writes.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { homedir } from "node:os";
+import path from "node:path";
+import test from "node:test";
+import { parse } from "yaml";
+import { breakGuard, environment, examplePlugin, expectExit, newFolder, repository, tarballs } from "./machine.js";
+import { play } from "./runner.js";
+
+const read = (file) => fs.readFileSync(path.join(repository, file), "utf8");
+const action = parse(read("action.yml"));
+const version = read("Cargo.toml").match(/^version = "(.*)"/m)[1];
+const CODEX = "0.139.0";
+const HOOKTRACE_CACHE =
+  process.env.HOOKTRACE_CACHE ?? path.join(process.env.XDG_CACHE_HOME ?? path.join(homedir(), ".cache"), "hooktrace");
+
+function copyTarballs(folder) {
+  for (const tarball of tarballs) fs.cpSync(tarball, path.join(folder, path.basename(tarball)));
+}
+
+/** A repository with the example plugin in `my plugin`, and the tarballs in .github/hooktrace. */
+function newWorkspace() {
+  const workspace = newFolder();
+  fs.cpSync(examplePlugin, path.join(workspace, "my plugin"), { recursive: true });
+  copyTarballs(path.join(workspace, ".github/hooktrace"));
+  return workspace;
+}
+
+function playAction(workspace, given, { github, env } = {}) {
+  const defaults = Object.fromEntries(Object.entries(action.inputs).map(([name, input]) => [name, input.default]));
+  const inputs = { ...defaults, token: "made-up", codex: CODEX, ...given };
+  return play(action.runs.steps, { workspace, inputs, github, env: { HOOKTRACE_CACHE, ...env } });
+}
+
+/** Gives the variables that put a script first on PATH. */
+function standIn(name, script) {
+  const folder = newFolder();
+  fs.writeFileSync(path.join(folder, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  return { PATH: folder + path.delimiter + environment.PATH };
+}
+
+const echoingHooktrace = (latest) =>
+  standIn("hooktrace", `if [ "$1" = releases ]; then echo ${latest}; else printf '<%s>' "$@"; echo; fi`);
+const cacheKey = (job) => job.used.find(({ key }) => key?.includes("codex")).key;
+
+const example = {
+  path: "my plugin",
+  "check-args": "--shell=git push --force",
+  scenarios: "my plugin/tests/hooks",
+  "run-args": "--no-snapshots",
+  tarballs: ".github/hooktrace",
+};
+
+test("the action passes the example plugin, and writes its reports", async () => {
+  const workspace = newWorkspace();
+  const job = await playAction(workspace, { ...example, strict: "true", junit: "reports" });
+  assert.equal(job.code, 0, job.log);
+  assert.match(job.summary, /guard/);
+  assert.deepEqual(fs.readdirSync(path.join(workspace, "reports")), ["check.xml", "run.xml"]);
+});
+
+test("the action annotates a broken guard, and still runs the scenarios", async () => {
+  const workspace = newWorkspace();
+  breakGuard(path.join(workspace, "my plugin"));
+  const job = await playAction(workspace, example);
+  assert.equal(job.code, 1, job.log);
+  assert.match(job.log, /^::error .*file=my plugin\/hooks\/hooks\.json,line=\d+/m);
+  assert.match(job.log, /forced_push_is_refused/);
+});
+
+test("the action's inputs stay text", async () => {
+  const workspace = newFolder();
+  const text = `-"; touch ran; $(touch ran) \`touch ran\` ' *`;
+  const inputs = { path: text, scenarios: `${text}\r\n\nb\n`, allow: text, "check-args": text, "run-args": text };
+  const job = await playAction(workspace, { ...inputs, codex: text }, { env: echoingHooktrace("1.2.3") });
+  assert.equal(job.code, 0, job.log);
+  assert.deepEqual(job.log.trimEnd().split("\n").slice(-2), [
+    `<check><--github><--codex=1.2.3><--allow=${text}><${text}><--><${text}>`,
+    `<run><--github><--codex=1.2.3><${text}><--><${text}><b>`,
+  ]);
+  assert.deepEqual(fs.readdirSync(workspace), []);
+});
+
+test("the action's cache follows what `latest` means", async () => {
+  const keyAt = async (latest) =>
+    cacheKey(await playAction(newFolder(), { codex: "latest" }, { env: echoingHooktrace(latest) }));
+  assert.equal(await keyAt("1.2.3"), await keyAt("1.2.3"));
+  assert.notEqual(await keyAt("1.2.3"), await keyAt("1.2.4"));
+});
+
+for (const [inputs, message] of [
+  [{ path: "" }, /nothing would be tested/],
+  [{ strict: "yes" }, /must be true or false/],
+  [{ tarballs: "absent" }, /names no folder/],
+  [{ tarballs: "." }, /must hold one hooktrace-VERSION.tgz/],
+]) {
+  test(`the action refuses ${JSON.stringify(inputs)}`, async () => {
+    const job = await playAction(newFolder(), inputs, { env: echoingHooktrace("1.2.3") });
+    assert.equal(job.code, 2, job.log);
+    assert.match(job.log, message);
+  });
+}
+
+test("the action takes the hooktrace that the repository installed", async () => {
+  const workspace = newWorkspace();
+  await expectExit(0, ["npm", "install", "--no-audit", ...tarballs], { cwd: workspace });
+  const job = await playAction(workspace, { path: "my plugin" });
+  assert.equal(job.code, 0, job.log);
+  assert.match(job.log, /^Using .*node_modules\/\.bin\/hooktrace$/m);
+});
+
+test("the action takes a release's tarballs at its tag, and builds at any other ref", async () => {
+  const release = newFolder();
+  copyTarballs(release);
+  const env = standIn("gh", `while [ "$1" != --dir ]; do shift; done; mkdir -p "$2" && cp '${release}'/* "$2"`);
+  const playAt = (action_ref) => playAction(newWorkspace(), { path: "my plugin" }, { github: { action_ref }, env });
+  assert.match((await playAt("main")).used[0].key, /^hooktrace-build-linux-.*-[0-9a-f]{40}$/);
+  const job = await playAt(`v${version}`);
+  assert.equal(job.code, 0, job.log);
+});
+
+function playInitJob(workspace, event_name) {
+  const values = { path: "my plugin", scenarios: "my plugin/tests/hooks", codex: CODEX };
+  const text = read("support/commands/init/workflow.yml").replace(/\{\{(\w+)\}\}/g, (_, name) => values[name]);
+  const { env, jobs } = parse(text);
+  return play(jobs.hooks.steps, { workspace, github: { event_name }, env });
+}
+
+test("init's job passes on the pinned release, and fails for a broken guard", async () => {
+  const workspace = newWorkspace();
+  const installed = newFolder();
+  await expectExit(0, ["npm", "install", "--no-audit", ...tarballs], { cwd: installed });
+  const bless = ["run", "my plugin/tests/hooks", "--bless", "--codex", CODEX];
+  await expectExit(0, [path.join(installed, "node_modules/.bin/hooktrace"), ...bless], { cwd: workspace });
+  const job = await playInitJob(workspace, "pull_request");
+  assert.equal(job.code, 0, job.log);
+  assert(cacheKey(job).endsWith(CODEX));
+  breakGuard(path.join(workspace, "my plugin"));
+  assert.equal((await playInitJob(workspace, "push")).code, 1);
+});
+
+test("init's job says which tarballs to commit", async () => {
+  const job = await playInitJob(newFolder(), "push");
+  assert.equal(job.code, 2, job.log);
+  assert.match(job.log, /^::error::Commit one hooktrace-VERSION.tgz .* in \.github\/hooktrace$/m);
+});
