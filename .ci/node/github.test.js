@@ -6,7 +6,16 @@ import { homedir } from "node:os";
 import path from "node:path";
 import test from "node:test";
 import { parse } from "yaml";
-import { breakGuard, environment, examplePlugin, expectExit, newFolder, repository, tarballs } from "./machine.js";
+import {
+  breakGuard,
+  copyExample,
+  environment,
+  expectExit,
+  newFolder,
+  REFUSED,
+  repository,
+  tarballs,
+} from "./machine.js";
 import { play } from "./runner.js";
 
 const read = (file) => fs.readFileSync(path.join(repository, file), "utf8");
@@ -23,7 +32,7 @@ function copyTarballs(folder) {
 /** A repository with the example plugin in `my plugin`, and the tarballs in .github/hooktrace. */
 function newWorkspace() {
   const workspace = newFolder();
-  fs.cpSync(examplePlugin, path.join(workspace, "my plugin"), { recursive: true });
+  copyExample(path.join(workspace, "my plugin"));
   copyTarballs(path.join(workspace, ".github/hooktrace"));
   return workspace;
 }
@@ -47,7 +56,7 @@ const cacheKey = (job) => job.used.find(({ key }) => key?.includes("codex")).key
 
 const example = {
   path: "my plugin",
-  "check-args": "--shell=git push --force",
+  "check-args": `--shell=${REFUSED}`,
   scenarios: "my plugin/tests/hooks",
   "run-args": "--no-snapshots",
   tarballs: ".github/hooktrace",

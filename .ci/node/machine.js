@@ -9,7 +9,6 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const repository = fileURLToPath(new URL("../..", import.meta.url));
-export const examplePlugin = path.join(repository, "docs/example-plugin");
 export const platformPackage = `hooktrace-${process.platform}-${process.arch}`;
 
 assert(process.env.TARBALLS, "set TARBALLS to the folder that .ci/package filled");
@@ -64,7 +63,16 @@ export async function expectExit(code, command, options) {
   return result;
 }
 
-/** The example plugin with a guard that Codex no longer understands. */
+/** The example's guard refuses this, and no harm is done when a broken one does not. */
+export const REFUSED = "echo git push --force";
+
+export function copyExample(plugin) {
+  fs.cpSync(path.join(repository, "docs/example-plugin"), plugin, { recursive: true });
+  const scenario = path.join(plugin, "tests/hooks/forced_push_is_refused.toml");
+  fs.writeFileSync(scenario, fs.readFileSync(scenario, "utf8").replaceAll("git push --force", REFUSED));
+}
+
+/** Makes the example's guard print what Codex does not understand. */
 export function breakGuard(plugin) {
   const guard = path.join(plugin, "hooks/guard.sh");
   fs.writeFileSync(guard, `echo checking\n${fs.readFileSync(guard, "utf8")}`);

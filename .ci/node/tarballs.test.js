@@ -7,7 +7,16 @@ import { createServer } from "node:http";
 import path from "node:path";
 import test from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { breakGuard, examplePlugin, expectExit, newFolder, platformPackage, start, tarballs } from "./machine.js";
+import {
+  breakGuard,
+  copyExample,
+  expectExit,
+  newFolder,
+  platformPackage,
+  REFUSED,
+  start,
+  tarballs,
+} from "./machine.js";
 
 async function install(files, env) {
   const cwd = newFolder();
@@ -39,14 +48,15 @@ test("installing asks no registry for anything, and has no script to run", async
 });
 
 test("check exits 0 for the example plugin", async () => {
-  const { stdout } = await npx(0, ["hooktrace", "check", examplePlugin, "--shell", "git push --force"]);
+  copyExample(path.join(cwd, "sound"));
+  const { stdout } = await npx(0, ["hooktrace", "check", "sound", "--shell", REFUSED]);
   assert.match(stdout, /refused the call/);
 });
 
 test("check exits 1 for a broken guard, whose output it observed", async () => {
-  fs.cpSync(examplePlugin, path.join(cwd, "broken"), { recursive: true });
+  copyExample(path.join(cwd, "broken"));
   breakGuard(path.join(cwd, "broken"));
-  const { stdout } = await npx(1, ["hooktrace", "check", "broken", "--shell", "git push --force"]);
+  const { stdout } = await npx(1, ["hooktrace", "check", "broken", "--shell", REFUSED]);
   assert.match(stdout, /guard-ignored/);
   assert.match(stdout, /stdout: +checking/);
 });

@@ -34,8 +34,7 @@ download_release() {
 # hashFiles() reads nothing outside the workspace.
 hash_source() {
     cd "$GITHUB_ACTION_PATH"
-    find Cargo.toml Cargo.lock rust-toolchain.toml support -type f | LC_ALL=C sort | git hash-object --stdin-paths |
-        git hash-object --stdin
+    find Cargo.toml Cargo.lock rust-toolchain.toml support -type f -exec git hash-object {} + | sort | git hash-object --stdin
 }
 
 if [[ -n $TARBALLS ]]; then

@@ -47,7 +47,7 @@ jobs:
       - uses: ./
         with:
           path: docs/example-plugin
-          check-args: --shell=git push --force
+          check-args: --shell=echo git push --force
           scenarios: docs/example-plugin/tests/hooks
           run-args: --no-snapshots
 
