@@ -1,53 +1,70 @@
-//! Putting files into a sandbox.
+//! Putting files into a sandbox, and never past its edge.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::{
+    fs, io,
+    os::unix::fs::MetadataExt,
+    path::{Component, Path, PathBuf},
+};
 
-use walkdir::WalkDir;
+use super::PREFIX;
+pub(crate) use super::copy::copy_tree;
+use crate::domain::error::{Context, Result, bail};
 
-use crate::error::{Context, Result, bail};
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
 
-const MAX_FILES: usize = 200_000;
-const MAX_BYTES: u64 = 2 << 30;
-
+/// Writes a file, and the folders above it. A path in a sandbox may not lead out of it.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent)
-        .and_then(|()| fs::write(path, content))
-        .context(format_args!("cannot write {}", path.display()))
+    let action = format!("cannot write {}", path.display());
+    let real = confined(path).context(&action)?;
+    fs::create_dir_all(real.parent().unwrap_or(&real)).context(&action)?;
+    // The other names of a hard-linked file may lie anywhere, so it is replaced and not changed.
+    let shared = real.metadata().ok().filter(|file| file.is_file() && file.nlink() > 1 && sandbox_of(path).is_some());
+    if shared.is_some() {
+        fs::remove_file(&real).context(&action)?;
+    }
+    fs::write(&real, content).context(&action)?;
+    shared.map_or(Ok(()), |old| fs::set_permissions(&real, old.permissions())).context(&action)
 }
 
-/// Copies a folder with its modes and links, but for the top-level names that `wanted` refuses.
-pub(crate) fn copy_tree(from: &Path, to: &Path, wanted: impl Fn(&str) -> bool) -> Result<()> {
-    let action = format!("cannot copy {}", from.display());
-    let walk = WalkDir::new(from)
-        .into_iter()
-        .filter_entry(|entry| entry.depth() != 1 || wanted(&entry.file_name().to_string_lossy()));
-    // Measured first, so that a folder past the limit is refused before anything is copied.
-    let (mut entries, mut bytes) = (Vec::new(), 0);
-    for entry in walk {
-        let entry = entry.context(&action)?;
-        bytes += entry.metadata().context(&action)?.len();
-        entries.push(entry);
-        if entries.len() > MAX_FILES || bytes > MAX_BYTES {
-            bail!(
-                "{action}: it is past the limit of {MAX_FILES} files or 2 GiB; leave build output and dependencies out"
-            );
+/// The sandbox that `path` is written as a part of.
+pub(super) fn sandbox_of(path: &Path) -> Option<&Path> {
+    let is_sandbox = |folder: &&Path| {
+        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+            && folder.join("codex-home").is_dir()
+    };
+    path.ancestors().filter(is_sandbox).last()
+}
+
+/// Where a write to `path` would land. Fails if that is outside the sandbox in which `path` starts.
+pub(super) fn confined(path: &Path) -> Result<PathBuf> {
+    let Some(sandbox) = sandbox_of(path) else { return Ok(path.into()) };
+    let real = resolve(path).context("cannot follow its links")?;
+    if !real.starts_with(sandbox) {
+        bail!("it leads out of the sandbox, to {}", real.display());
+    }
+    Ok(real)
+}
+
+/// Like `canonicalize`, but the path, or the target of a link in it, need not exist.
+pub(super) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let (mut done, mut rest, mut links) = (PathBuf::new(), std::path::absolute(path)?, 0);
+    loop {
+        let mut parts = rest.components();
+        match parts.next() {
+            None => return Ok(done),
+            Some(Component::CurDir) => {}
+            Some(Component::ParentDir) => drop(done.pop()),
+            Some(part) => done.push(part),
+        }
+        rest = parts.as_path().into();
+        if let Ok(target) = done.read_link() {
+            links += 1;
+            if links > MAX_LINKS {
+                return Err(nix::errno::Errno::ELOOP.into());
+            }
+            done.pop();
+            rest = target.join(rest);
         }
     }
-    for entry in entries {
-        let target = to.join(entry.path().strip_prefix(from).context(&action)?);
-        let kind = entry.file_type();
-        let copied = if entry.depth() == 0 || kind.is_dir() {
-            fs::create_dir_all(&target)
-        } else if kind.is_symlink() {
-            fs::read_link(entry.path()).and_then(|link| symlink(link, &target))
-        } else if kind.is_file() {
-            fs::copy(entry.path(), &target).map(drop)
-        } else {
-            // A socket or a pipe has no content.
-            Ok(())
-        };
-        copied.context(format_args!("cannot copy {}", entry.path().display()))?;
-    }
-    Ok(())
 }

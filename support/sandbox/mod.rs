@@ -1,6 +1,8 @@
 //! The folders, environment and processes of one run.
 
+mod copy;
 pub(crate) mod files;
+mod git;
 mod kept;
 
 use std::{
