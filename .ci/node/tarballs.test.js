@@ -77,12 +77,12 @@ test("codex-auth-merge exits 10, 20 and 1", async () => {
 });
 
 /** Starts a check whose hook never ends, and signals the command alone once the hook runs. */
-async function endOfSignalled(program, signal) {
+async function endOfSignalled(command, signal) {
   const folder = newFolder();
   const started = path.join(folder, "started");
   const hooks = [{ type: "command", command: `touch '${started}'; sleep 600` }];
   fs.writeFileSync(path.join(folder, "hooks.json"), JSON.stringify({ hooks: { UserPromptSubmit: [{ hooks }] } }));
-  const { child, ended } = start([program, "check", "hooks.json", "--jobs", "1"], { cwd: folder });
+  const { child, ended } = start([...command, "check", path.join(folder, "hooks.json"), "--jobs", "1"], { cwd });
   while (!fs.existsSync(started)) {
     const early = await Promise.race([ended, setTimeout(20)]);
     assert.equal(early, undefined, "the check ended before its hook ran");
@@ -93,12 +93,17 @@ async function endOfSignalled(program, signal) {
 
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
   test(`${signal} ends the launcher as it ends the binary`, async () => {
-    const direct = await endOfSignalled(path.join(cwd, "node_modules", platformPackage, "bin/hooktrace"), signal);
+    const direct = await endOfSignalled([path.join(cwd, "node_modules", platformPackage, "bin/hooktrace")], signal);
     assert.equal(direct.signal, signal);
     // A binary that missed the signal would go on to its deadline, and print a report.
-    assert.deepEqual(await endOfSignalled(launcher, signal), direct);
+    assert.deepEqual(await endOfSignalled([launcher], signal), direct);
   });
 }
+
+test("SIGTERM to npx ends the binary", async () => {
+  const { signal, stdout } = await endOfSignalled(["npx", "--no", "--", "hooktrace"], "SIGTERM");
+  assert.deepEqual({ signal, stdout }, { signal: "SIGTERM", stdout: "" });
+});
 
 test("a missing platform package is named", async () => {
   const folder = await install(tarballs.filter((file) => !path.basename(file).startsWith(platformPackage)));

@@ -6,7 +6,7 @@
 import { spawn } from "node:child_process";
 import { createRequire } from "node:module";
 import { constants } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 
 const require = createRequire(import.meta.url);
 
@@ -49,6 +49,21 @@ function findBinary(program) {
 }
 
 /**
+ * npx hands a SIGTERM to the shell that it started us in. Where that is dash, the shell dies and tells us nothing.
+ *
+ * @param {() => void} terminate
+ * @returns {void}
+ */
+function whenNpxIsTerminated(terminate) {
+  const command = process.env.npm_lifecycle_script?.match(/[\w-]+/)?.[0];
+  if (process.env.npm_lifecycle_event !== "npx" || command !== basename(process.argv[1])) {
+    return;
+  }
+  const parent = process.ppid;
+  setInterval(() => process.ppid === parent || terminate(), 100).unref();
+}
+
+/**
  * @param {string} binary
  * @returns {Promise<number | NodeJS.Signals>} Its exit code, or the signal that ended it.
  */
@@ -59,6 +74,7 @@ function run(binary) {
       process.on(signal, () => child.kill(signal));
     }
     const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" });
+    whenNpxIsTerminated(() => child.kill("SIGTERM"));
     child.on("error", (error) => reject(new Error(`cannot start the binary: ${error.message}`)));
     child.on("exit", (code, signal) => resolve(signal ?? Number(code)));
   });
