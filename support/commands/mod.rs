@@ -7,6 +7,7 @@ pub(crate) mod check;
 mod check_command;
 mod diff;
 mod drive;
+mod helper;
 #[doc(hidden)]
 pub mod internal;
 mod pool;

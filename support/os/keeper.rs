@@ -17,11 +17,11 @@ use std::{
 
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
-use super::wire::{self, Ending, Launch, Order, Ticket};
-use crate::{
-    error::{Context, Result, bail},
+use super::{
     helper,
+    wire::{self, Ending, Launch, Order, Ticket},
 };
+use crate::domain::error::{Context, Result, bail};
 
 /// Dropping it ends every process of the run and, unless told to keep it, removes the folder.
 #[derive(Debug)]
@@ -32,11 +32,13 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    pub fn start(folder: &Path, no_network: bool) -> io::Result<Self> {
+    /// With `isolated_port`, the run gets a network of loopback alone, in which that port is bound.
+    pub fn start(folder: &Path, isolated_port: Option<u16>) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-        let (program, arguments) = helper::command_line("keeper")?;
+        helper::install(folder)?;
+        let (program, arguments) = helper::in_sandbox(folder, "keeper");
         let mut command = Command::new(program);
-        command.args(arguments).arg(folder).args(no_network.then_some("no-network"));
+        command.args(arguments).arg(folder).args(isolated_port.map(|port| port.to_string()));
         let process = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         Ok(Self { socket: socket.into(), tickets: 0.into(), process })
     }

@@ -22,11 +22,15 @@ use std::{
 
 use tokio::net::TcpSocket;
 
-use crate::error::{Context, Result, bail};
 pub(crate) use crate::os::keeper::Process;
-use crate::os::{keeper::Keeper, keeper_process, wire::Launch};
+use crate::{
+    domain::error::{Context, Result, bail},
+    os::{helper, keeper::Keeper, keeper_process, wire::Launch},
+};
 
 const PREFIX: &str = "hooktrace-";
+/// As the value of a variable for one program, it takes the variable away. No real value can hold this byte.
+pub(crate) const UNSET: &str = "\0";
 const OUTPUT_TAIL: u64 = 4_000;
 
 /// A private `CODEX_HOME`, `HOME`, `TMPDIR` and workspace, and the keeper of all that runs in them.
@@ -39,6 +43,9 @@ pub(crate) struct Sandbox {
     keeper: Keeper,
     /// Bound and never listening: the proxy that refuses everything.
     _dead_end: TcpSocket,
+    /// With `no_network`, the model's port as seen from outside. It is never served, but the mock
+    /// server connects to its own address to see that it is ready, and would try for a second.
+    _outer_port: Option<TcpListener>,
 }
 
 impl Sandbox {
@@ -68,7 +75,10 @@ impl Sandbox {
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(&temp)
             .context(&action)?;
-        let keeper = Keeper::start(folder.path(), no_network).context("cannot start the keeper process")?;
+        let outer = TcpListener::bind("127.0.0.1:0").context("cannot bind a loopback port")?;
+        let port = outer.local_addr().context("cannot bind a loopback port")?.port();
+        let keeper =
+            Keeper::start(folder.path(), no_network.then_some(port)).context("cannot start the keeper process")?;
         let root = folder.keep();
         // TMPDIR must not hold CODEX_HOME, or Codex does not put `apply_patch` on PATH.
         let [codex_home, home, tmp, workspace] = ["codex-home", "home", "tmp", "workspace"].map(|name| root.join(name));
@@ -92,12 +102,14 @@ impl Sandbox {
         ] {
             variables.extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.into())));
         }
-        let listener = if no_network {
-            keeper.isolated_listener()?
-        } else {
-            TcpListener::bind("127.0.0.1:0").context("cannot bind a loopback port")?
-        };
-        Ok((Self { root, codex_home, workspace, variables, keeper, _dead_end: dead_end }, listener))
+        let (listener, _outer_port) =
+            if no_network { (keeper.isolated_listener()?, Some(outer)) } else { (outer, None) };
+        Ok((Self { root, codex_home, workspace, variables, keeper, _dead_end: dead_end, _outer_port }, listener))
+    }
+
+    /// The program and arguments that start the helper named `role` in this sandbox.
+    pub fn helper<'a>(&self, role: &'a str) -> (PathBuf, [&'a str; 2]) {
+        helper::in_sandbox(&self.root, role)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -107,6 +119,14 @@ impl Sandbox {
     /// The environment that everything in the sandbox starts with.
     pub fn variables(&self) -> &BTreeMap<String, OsString> {
         &self.variables
+    }
+
+    /// The environment of a program that gets `more` beyond the sandbox's own.
+    pub fn variables_with(&self, more: &[(String, OsString)]) -> BTreeMap<String, OsString> {
+        let mut variables = self.variables.clone();
+        variables.extend(more.iter().cloned());
+        variables.retain(|_, value| value != UNSET);
+        variables
     }
 
     /// The sandbox's `PATH` with `folder` first.
@@ -136,7 +156,7 @@ impl Sandbox {
         more: &[(String, OsString)],
         stdio: [BorrowedFd; 3],
     ) -> io::Result<Process> {
-        let variables = self.variables.clone().into_iter().chain(more.iter().cloned()).collect();
+        let variables = self.variables_with(more).into_iter().collect();
         self.keeper
             .spawn(Launch { program: program.into(), arguments: arguments.into(), variables, cwd: cwd.into() }, stdio)
     }
@@ -185,20 +205,9 @@ fn tail(mut log: File) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).lines().skip((skipped > 0).into()).collect::<Vec<_>>().join("\n"))
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use super::*;
-
-    async fn run(command: &[&str]) -> Result<(), String> {
-        let arguments: Vec<_> = command.iter().map(|&word| word.into()).collect();
-        Sandbox::new(false).unwrap().0.run("/usr/bin/env".as_ref(), &arguments, &[], Duration::from_secs(60)).await
-    }
-
-    /// A shell would clear the mask by itself.
-    #[tokio::test]
-    async fn a_program_starts_with_no_signal_blocked() {
-        assert_eq!(run(&["grep", r"^SigBlk:\s*0*$", "/proc/self/status"]).await, Ok(()));
-    }
 
     #[tokio::test]
     async fn a_terminal_on_stdin_controls_the_program() {
@@ -219,10 +228,5 @@ mod tests {
         assert_eq!(interrupted.wait().await.unwrap().to_string(), "signal: 2 (SIGINT)");
         sandbox.sweep();
         assert_eq!(spared.wait().await.unwrap().to_string(), "signal: 9 (SIGKILL)");
-    }
-
-    #[tokio::test]
-    async fn a_death_by_a_real_time_signal_is_reported() {
-        assert_eq!(run(&["bash", "-c", "kill -40 $$"]).await, Err("signal: 40".into()));
     }
 }

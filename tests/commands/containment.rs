@@ -2,11 +2,11 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader},
     net::TcpListener,
     os::unix::process::CommandExt,
-    path::Path,
     process::{Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use hooktrace::{Codex, Event, Hook, Scenario, Turn};
@@ -32,9 +32,14 @@ fn scenario(desk: &Desk, command: &str) -> String {
     )
 }
 
+/// A process whose parent has yet to collect it counts as ended.
+fn has_ended(id: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{id}/status")).map_or(true, |status| status.contains("State:\tZ"))
+}
+
 #[track_caller]
 fn assert_ended(ids: &str) {
-    assert_eq!(ids.split_whitespace().filter(|id| !Path::new("/proc").join(id).exists()).count(), 2, "{ids}");
+    assert_eq!(ids.split_whitespace().filter(|id| has_ended(id)).count(), 2, "{ids}");
 }
 
 fn parent(process: Pid) -> Pid {
@@ -112,15 +117,61 @@ fn the_codex_that_installs_a_plugin_is_kept_from_the_keyring_too() {
     }
 }
 
+/// `HOOKTRACE_PORTABLE` makes Linux do without the calls that other systems lack.
 #[rstest]
 #[case::success("true", 0, 0)]
 #[case::failure("exit 1", 1, 1)]
-fn a_daemon_is_ended_and_noted(#[case] ending: &str, #[case] code: i32, #[case] kept: usize) {
+fn a_daemon_is_ended_and_noted(
+    #[case] ending: &str,
+    #[case] code: i32,
+    #[case] kept: usize,
+    #[values("", "1")] portable: &str,
+) {
     let desk = Desk::new();
     desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; {ending}")));
-    desk.hooktrace(&["run", "--no-snapshots"]).assert().code(code).says(&["note: ended what the run left running: "]);
+    let ran = desk.hooktrace(&["run", "--no-snapshots"]).env("HOOKTRACE_PORTABLE", portable).assert();
+    ran.code(code).says(&["note: ended what the run left running: "]);
     assert_ended(&desk.read("ids"));
     assert_eq!(desk.list(".tmp").len(), kept);
+}
+
+#[rstest]
+fn a_daemons_child_with_no_environment_is_ended(#[values("", "1")] portable: &str) {
+    let desk = Desk::new();
+    let daemon = r#"sh -c "echo \$\$ \$PPID; exec sleep 600" & wait"#;
+    let hook = format!(r#"cat >/dev/null; {{ setsid sh -c 'env -i {daemon}' 2>&1 & }} | head -1 >"$IDS""#);
+    desk.write("a.toml", scenario(&desk, &hook));
+    desk.hooktrace(&["run", "--no-snapshots"]).env("HOOKTRACE_PORTABLE", portable).assert().success();
+    assert_ended(&desk.read("ids"));
+}
+
+#[test]
+fn the_callers_descriptors_reach_no_hook_and_no_script() {
+    let desk = Desk::new();
+    let write = "{ echo reached >&9; } 2>/dev/null || true";
+    desk.write("a.toml", format!("setup = {write:?}\n{}", scenario(&desk, &format!("cat >/dev/null; {write}"))));
+    let mut command = desk.process("bash");
+    command.args(["-c", r#"exec "$0" run --no-snapshots 9>callers"#]).arg(binary());
+    assert_cmd::Command::from_std(command).assert().success();
+    assert_eq!(desk.read("callers"), "");
+}
+
+#[rstest]
+fn a_run_outlives_its_binary(
+    #[values(r#"rm -f "$BINARY""#, r#"rm "$BINARY"; echo 'exit 1' >"$BINARY"; chmod +x "$BINARY""#)] change: &str,
+    #[values("", "1")] portable: &str,
+) {
+    let desk = Desk::new();
+    std::fs::copy(binary(), desk.path("hooktrace")).unwrap();
+    let scenario = format!(
+        "env.BINARY = {:?}\nsetup = {change:?}\nhook = [{{ event = 'Stop', command = 'cat >/dev/null' }}]\n\
+         turn = [{{ prompt = 'Hi.', expect.stdin.Stop.hook_event_name = 'Stop' }}]",
+        desk.path("hooktrace")
+    );
+    desk.write("first.toml", &scenario).write("second.toml", &scenario);
+    let mut command = desk.process(desk.path("hooktrace"));
+    command.args(["run", "--no-snapshots", "--jobs", "1"]).env("HOOKTRACE_PORTABLE", portable);
+    assert_cmd::Command::from_std(command).assert().success().says(&["2 passed"]);
 }
 
 #[test]
@@ -138,30 +189,38 @@ fn nothing_outlives_a_deadline() {
 #[case(Signal::SIGHUP, true)]
 #[case(Signal::SIGINT, true)]
 #[case(Signal::SIGTERM, true)]
-fn nothing_outlives_a_signal(#[case] signal: Signal, #[case] to_the_keeper_too: bool) {
+fn nothing_outlives_a_signal(
+    #[case] signal: Signal,
+    #[case] to_the_keeper_too: bool,
+    #[values("", "1")] portable: &str,
+) {
     let desk = Desk::new();
     desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; sleep 600")));
     mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
-    // Descriptor 9 is inherited by the keeper, so it closes when the last of the run has gone.
-    let mut command = desk.process("bash");
-    command.args(["-c", r#"exec "$0" run 9>&1"#]).arg(binary()).process_group(0).stdout(Stdio::piped());
+    let mut command = desk.process(binary());
+    command.arg("run").env("HOOKTRACE_PORTABLE", portable).process_group(0).stdout(Stdio::null());
     // SAFETY: restoring a default action is async-signal-safe. Tests in a background job start with SIGINT ignored.
     unsafe { command.pre_exec(|| Ok(signal::signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
     let mut child = command.spawn().unwrap();
     let ids = BufReader::new(File::open(desk.path("ids")).unwrap()).lines().next().unwrap().unwrap();
 
     let run = Pid::from_raw(child.id().cast_signed());
+    let hook = Pid::from_raw(ids.split_whitespace().last().unwrap().parse().unwrap());
+    let keeper = std::iter::successors(Some(hook), |&pid| Some(parent(pid))).find(|&pid| parent(pid) == run).unwrap();
     if to_the_keeper_too {
         // Stopped, the run cannot answer the keeper's end by keeping the sandbox.
         signal::kill(run, Signal::SIGSTOP).unwrap();
-        let hook = Pid::from_raw(ids.split_whitespace().last().unwrap().parse().unwrap());
-        let keeper = std::iter::successors(Some(hook), |&pid| Some(parent(pid))).find(|&pid| parent(pid) == run);
-        signal::kill(keeper.unwrap(), signal).unwrap();
+        signal::kill(keeper, signal).unwrap();
     }
     killpg(run, if to_the_keeper_too { Signal::SIGKILL } else { signal }).unwrap();
 
-    child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
     assert!(!child.wait().unwrap().success());
+    // The keeper is no child of this test, so its end can only be looked for.
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !has_ended(&keeper.to_string()) {
+        assert!(Instant::now() < deadline, "the keeper lives on");
+        std::thread::sleep(Duration::from_millis(10));
+    }
     assert_ended(&ids);
     assert_eq!(desk.list(".tmp"), [""; 0]);
 }
@@ -200,8 +259,8 @@ async fn nothing_outlives_a_panic_in_mid_run() {
     assert_ended(&told.recv().unwrap());
 }
 
-#[test]
-fn a_run_that_ends_spares_the_daemon_of_its_neighbour() {
+#[rstest]
+fn a_run_that_ends_spares_the_daemon_of_its_neighbour(#[values("", "1")] portable: &str) {
     let desk = Desk::new();
     mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
     // The first run's daemon holds the pipe, so the second's `cat` ends only when the first has been swept.
@@ -213,7 +272,11 @@ fn a_run_that_ends_spares_the_daemon_of_its_neighbour() {
             r#"cat >/dev/null; daemon=$(setsid sleep 600 >/dev/null 2>&1 & echo $!); cat "$IDS"; kill -0 $daemon"#,
         ),
     );
-    desk.hooktrace(&["run", "--no-snapshots", "--jobs", "2"]).assert().success().says(&["2 passed"]);
+    desk.hooktrace(&["run", "--no-snapshots", "--jobs", "2"])
+        .env("HOOKTRACE_PORTABLE", portable)
+        .assert()
+        .success()
+        .says(&["2 passed"]);
 }
 
 #[test]

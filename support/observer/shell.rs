@@ -1,0 +1,110 @@
+//! Getting between Codex and a hook, by the start-up file of the hook's shell.
+//!
+//! Codex starts a hook as `<shell> -c <command>`. bash first reads the file in `BASH_ENV`, and zsh reads
+//! `$ZDOTDIR/.zshenv`. Ours hand the command to the tap, so the user's files, and the hashes that trust
+//! them, stay as they are.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use nix::unistd::{User, getuid};
+
+use crate::{
+    domain::{error::Result, text::shell_word},
+    os::FALLBACK_SHELLS,
+    sandbox::{UNSET, files},
+};
+
+pub(super) type Environment = BTreeMap<String, OsString>;
+
+/// These make a shell read another start-up file or none, or change how it reads ours.
+/// Codex runs without them, and each hook and command gets them back.
+const WITHHELD: [&str; 8] =
+    ["BASH_ENV", "ZDOTDIR", "POSIXLY_CORRECT", "POSIX_PEDANTIC", "SHELLOPTS", "BASHOPTS", "SSH_CLIENT", "SSH2_CLIENT"];
+pub(super) const BASH_FILE: &str = ".bash_env";
+const ZSH_FILE: &str = ".zshenv";
+/// A shell that reads our file answers this command with this exit code.
+const PROBE: (&str, i32) = (": hooktrace probe", 42);
+
+/// The shell that Codex picks: the account's if it knows that kind, or else the first fallback that is installed.
+pub(super) fn of_account(environment: &Environment) -> Result<PathBuf, String> {
+    let account = User::from_uid(getuid()).ok().flatten().map(|user| user.shell).unwrap_or_default();
+    let kind = account.file_stem().and_then(|stem| stem.to_str());
+    let kind = kind.filter(|kind| ["bash", "zsh", "sh", "pwsh", "powershell"].contains(kind));
+    let locate = |name: &str| {
+        let on_path = || which::which_in(name, environment.get("PATH"), "/").ok();
+        let usual =
+            || ["/bin", "/usr/bin"].iter().map(|folder| Path::new(folder).join(name)).find(|path| path.is_file());
+        (kind == Some(name) && account.is_file()).then(|| account.clone()).or_else(on_path).or_else(usual)
+    };
+    match kind.into_iter().chain(FALLBACK_SHELLS).find_map(|name| Some((name, locate(name)?))) {
+        Some(("bash" | "zsh", shell)) => Ok(shell),
+        Some((_, shell)) => Err(format!("this account's shell, {}, is neither bash nor zsh", shell.display())),
+        None => Err("neither bash nor zsh is installed".into()),
+    }
+}
+
+/// Codex loads `.env` from its home into its own environment, over whatever it was given.
+pub(super) fn check_dotenv(codex_home: &Path) -> Result<(), String> {
+    let text = String::from_utf8_lossy(&fs::read(codex_home.join(".env")).unwrap_or_default()).into_owned();
+    let mut names = text.lines().filter_map(|line| line.split_once('=')?.0.split_whitespace().last());
+    names.find(|name| WITHHELD.contains(name)).map_or(Ok(()), |name| Err(format!(".env in Codex's home sets {name}")))
+}
+
+/// Writes the start-up files of both shells into `folder`, and gives the variables that Codex needs.
+/// `tap` and `undo` are shell code: the tap's command, and what takes back variables meant for Codex alone.
+pub(super) fn intercept(
+    folder: &Path,
+    tap: &str,
+    undo: &str,
+    environment: &Environment,
+) -> Result<Vec<(String, OsString)>> {
+    let value = |name: &str| environment.get(name).map(|value| value.to_string_lossy());
+    let restored = WITHHELD.iter().filter_map(|name| Some(shell_word(&format!("{name}={}", value(name)?))));
+    let restored = restored.collect::<Vec<_>>().join(" ");
+    let (thread, probe, answer) = (shell_word(&value("CODEX_THREAD_ID").unwrap_or_default()), PROBE.0, PROBE.1);
+    // The model's commands start as hooks do, but Codex gives those its thread's id, and no pipe.
+    let startup = |command: &str, shell: &str, restore: &str| {
+        let restore = if restored.is_empty() { "" } else { restore };
+        format!(
+            r#"if [ -n "${{{command}-}}" ]; then
+  [ "${command}" != '{probe}' ] || exit {answer}
+  unset BASH_ENV ZDOTDIR
+  {undo}
+  if [ "${{CODEX_THREAD_ID-}}" = {thread} ] && [ -p /dev/stdin ]; then
+    exec {tap} "${shell}" "${command}" {restored}
+  fi
+  {restore}
+fi
+"#
+        )
+    };
+    // bash takes some of these variables only as it starts, so it is started again.
+    let bash_restore = format!(r#"exec /usr/bin/env {restored} "$BASH" -c "$BASH_EXECUTION_STRING" "$0" "$@""#);
+    files::write(&folder.join(BASH_FILE), startup("BASH_EXECUTION_STRING", "BASH", &bash_restore))?;
+    let own_file = r#""${ZDOTDIR-$HOME}/.zshenv""#;
+    let zsh_restore = format!("export {restored}");
+    let zsh = startup("ZSH_EXECUTION_STRING", "ZSH_ARGZERO", &zsh_restore);
+    let read_own = format!("[ -z \"${{ZSH_EXECUTION_STRING-}}\" ] || [ ! -f {own_file} ] || . {own_file}\n");
+    files::write(&folder.join(ZSH_FILE), zsh + &read_own)?;
+
+    let mut variables: Environment = WITHHELD.iter().map(|&name| (name.into(), UNSET.into())).collect();
+    variables.extend([("BASH_ENV".into(), folder.join(BASH_FILE).into()), ("ZDOTDIR".into(), folder.into())]);
+    Ok(variables.into_iter().collect())
+}
+
+/// Starts the shell as Codex will, to see that nothing else, such as the system's zshenv, keeps it from our file.
+pub(super) fn probe(shell: &Path, environment: Environment) -> Result<(), String> {
+    let mut command = Command::new(shell);
+    command.args(["-c", PROBE.0]).env_clear().envs(environment).current_dir("/");
+    match command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status() {
+        Ok(status) if status.code() == Some(PROBE.1) => Ok(()),
+        Ok(_) => Err(format!("{} does not read the start-up file that it is given", shell.display())),
+        Err(cause) => Err(format!("{} cannot be started: {cause}", shell.display())),
+    }
+}
