@@ -20,6 +20,8 @@ pub(crate) struct Handler {
     /// As written. Empty for a broken file.
     pub event: String,
     pub matcher: Option<String>,
+    /// The release takes even a plain name for a regular expression.
+    pub matches_parts: bool,
     /// Its `type`.
     pub kind: String,
     /// As written; for an MCP handler, `server/tool`.
@@ -107,6 +109,12 @@ pub(crate) struct Remark {
     pub text: String,
 }
 
+impl Remark {
+    pub fn note(text: impl Into<String>) -> Self {
+        Self { fault: None, text: text.into() }
+    }
+}
+
 /// Something that a hook needs, and that the disk or the environment was seen not to have.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Lack {
@@ -145,7 +153,8 @@ impl Handler {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        matcher::fits(self.matcher.as_deref(), name)
+        let pattern = self.matcher.as_deref().filter(|_| self.matches_parts);
+        matcher::fits(self.matcher.as_deref(), name) || pattern.is_some_and(|it| matcher::fits_as_pattern(it, name))
     }
 
     /// Something that its author wrote. A `statusMessage` is prose, which a scenario may leave out.

@@ -1,9 +1,10 @@
 //! Reading handlers out of one hooks document, and finding what Codex would refuse in it.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use serde_json::Value;
 
+use super::{document::Document, fields, matchers};
 use crate::domain::{
     dialect::Dialect,
     event::Event,
@@ -11,30 +12,23 @@ use crate::domain::{
     matcher::is_plain,
 };
 
-const MAX_BYTES: u64 = 8 << 20;
-
 /// Reads the handlers of one file. `blank` has the fields that they share.
 pub(super) struct Reader {
     pub blank: Handler,
     pub dialect: Dialect,
 }
 
-/// A JSON file, read as leniently as will still show what its author meant, and why Codex would not read it.
-pub(super) fn read_json(file: &Path) -> Result<(Value, Option<String>), String> {
-    let facts = file.metadata().map_err(|cause| format!("it cannot be read: {cause}"))?;
-    if !facts.is_file() || facts.len() > MAX_BYTES {
-        return Err("it is no regular file, or is past hooktrace's limit of 8 MiB".into());
+/// Marks all of `handlers` as not loaded, if there is a reason.
+pub(super) fn voided(mut handlers: Vec<Handler>, reason: Option<&String>) -> Vec<Handler> {
+    if let Some(reason) = reason {
+        handlers.iter_mut().for_each(|handler| handler.state = State::NotLoaded(reason.clone()));
     }
-    let text = fs::read_to_string(file).map_err(|cause| format!("it cannot be read as UTF-8 text: {cause}"))?;
-    let without_mark = text.trim_start_matches('\u{feff}');
-    let document = serde_json::from_str(without_mark).map_err(|cause| format!("it is not valid JSON: {cause}"))?;
-    let marked = without_mark.len() < text.len();
-    Ok((
-        document,
-        marked.then(|| {
-            "the file starts with a byte-order mark, which Codex does not accept; save it as UTF-8 without one".into()
-        }),
-    ))
+    handlers
+}
+
+/// Whether `object` has an event's name for a key.
+pub(super) fn has_events(object: &Value) -> bool {
+    object.as_object().is_some_and(|object| object.keys().any(|key| Event::named(key).is_some()))
 }
 
 impl Reader {
@@ -42,57 +36,73 @@ impl Reader {
         vec![Handler { state: State::NotLoaded(reason), ..self.blank.clone() }]
     }
 
-    pub fn json_file(&self, file: &Path, void: Option<String>) -> Vec<Handler> {
-        match read_json(file) {
-            Ok((document, problem)) => self.document(&document, void.or(problem)),
+    pub fn json_file(&self, file: &Path) -> Vec<Handler> {
+        match Document::json(file) {
+            Ok(document) => voided(self.hooks_json(&document, ""), document.flaw.as_ref()),
             Err(reason) => self.broken_file(reason),
         }
     }
 
-    /// A whole hooks.json. `void` is a reason for which none of it loads.
-    pub fn document(&self, document: &Value, void: Option<String>) -> Vec<Handler> {
-        let Some(top) = document.as_object() else { return self.broken_file("it is not a JSON object".into()) };
-        let Some(events) = top.get("hooks") else {
-            let unwrapped = top.keys().any(|key| Event::named(key).is_some());
-            return if unwrapped {
-                self.events(document, Some("the events must stand inside a top-level \"hooks\" object".into()))
-            } else {
-                self.broken_file("it has no top-level \"hooks\" object".into())
-            };
+    /// The part of `document` at `pointer`, which has the form of a whole hooks.json.
+    pub fn hooks_json(&self, document: &Document, pointer: &str) -> Vec<Handler> {
+        let top = document.at(pointer);
+        if top.get("hooks").is_some() {
+            return voided(self.events(document, &format!("{pointer}/hooks")), self.refusal(top).as_ref());
+        }
+        if has_events(top) {
+            let unwrapped = "the events must stand inside a top-level \"hooks\" object".into();
+            return voided(self.events(document, pointer), Some(&unwrapped));
+        }
+        match top.as_object().map(|top| top.keys().find(|key| *key != "description")) {
+            None => self.broken_file("it is not a JSON object".into()),
+            Some(Some(key)) => self.broken_file(format!("it has `{key}`, and no top-level \"hooks\" object")),
+            Some(None) => Vec::new(),
+        }
+    }
+
+    /// Why Codex fails to parse `top` as a hooks.json.
+    pub fn refusal(&self, top: &Value) -> Option<String> {
+        let Some(fields) = top.as_object() else { return Some("it is not a JSON object".into()) };
+        let key = fields.keys().find(|key| !self.dialect.accepts_top_level_key(key));
+        key.map(|key| format!("this release drops the whole file over the top-level key `{key}`"))
+            .or_else(|| self.events_refusal(fields.get("hooks")?))
+    }
+
+    fn events_refusal(&self, events: &Value) -> Option<String> {
+        let Some(events) = events.as_object() else {
+            return Some("\"hooks\" must be an object with a list for each event".into());
         };
-        let refused = top.keys().find(|key| !self.dialect.accepts_top_level_key(key));
-        self.events(
-            events,
-            void.or(refused.map(|key| format!("this release drops the whole file over the top-level key `{key}`"))),
-        )
+        // Codex does not look inside an event that it does not know.
+        events.iter().filter(|(event, _)| self.event_problem(event).is_none()).find_map(|(event, groups)| {
+            let problem = each_handler(groups).find_map(|(_, group, it)| self.fatal_problem(groups, group, it))?;
+            Some(format!("the whole file is dropped: in {event}, {problem}"))
+        })
     }
 
     /// The `hooks` object of a JSON or TOML file.
-    pub fn events(&self, events: &Value, mut void: Option<String>) -> Vec<Handler> {
-        let Some(events) = events.as_object() else {
-            return self.broken_file("\"hooks\" must be an object with a list for each event".into());
+    pub fn events(&self, document: &Document, pointer: &str) -> Vec<Handler> {
+        let refusal = self.events_refusal(document.at(pointer));
+        let Some(events) = document.at(pointer).as_object() else {
+            return self.broken_file(refusal.unwrap_or_default());
         };
         let mut handlers = Vec::new();
         for (event, groups) in events.iter().filter(|(key, groups)| groups.is_array() || Event::named(key).is_some()) {
-            let unread = self.event_problem(event);
             for (position, group, written) in each_handler(groups) {
                 let mut handler = self.handler(event, position, group, written);
-                // Codex does not look inside an event that it does not know.
-                if unread.is_none() && void.is_none() {
-                    void = self
-                        .fatal_problem(groups, group, written)
-                        .map(|problem| format!("the whole file is dropped: in {event}, {problem}"));
-                }
-                if let Some(problem) = unread.clone().or_else(|| self.handler_problem(&handler, group)) {
-                    handler.state = State::NotLoaded(problem);
+                let group_pointer = format!("{pointer}/{event}/{}", position.0);
+                let line = document.line(&format!("{group_pointer}/hooks/{}", position.1));
+                handler.line = line.or_else(|| document.line(&group_pointer));
+                match self.event_problem(event).or_else(|| self.handler_problem(&handler, group)) {
+                    Some(problem) => handler.state = State::NotLoaded(problem),
+                    None => {
+                        handler.remarks = fields::remarks(&handler, group, written, self.dialect);
+                        handler.remarks.extend(matchers::remark(&handler));
+                    }
                 }
                 handlers.push(handler);
             }
         }
-        for handler in &mut handlers {
-            handler.state = void.clone().map_or(handler.state.clone(), State::NotLoaded);
-        }
-        handlers
+        voided(handlers, refusal.as_ref())
     }
 
     fn handler(&self, event: &str, position: (usize, usize), group: &Value, written: &Value) -> Handler {
@@ -100,12 +110,14 @@ impl Reader {
         Handler {
             event: event.into(),
             matcher: group["matcher"].as_str().map(Into::into),
+            matches_parts: !self.dialect.has_exact_matchers(),
             kind: text("type").unwrap_or_default(),
             command: text("command")
                 .or_else(|| Some(format!("{}/{}", text("server")?, text("tool")?)))
                 .unwrap_or_default(),
             status_message: text("statusMessage"),
             is_async: written["async"] == true,
+            blocks_on_failure: written["onFailure"] == "block" && self.dialect.knows_field("onFailure"),
             position,
             ..self.blank.clone()
         }
@@ -138,10 +150,14 @@ impl Reader {
             return Some(format!("this release does not know the handler type `{kind}`"));
         }
         let fits = |value: &Value, test: fn(&Value) -> bool| value.is_null() || test(value);
+        let newer = |field: &str| if self.dialect.knows_field(field) { &written[field] } else { &Value::Null };
+        let is_policy = |value: &Value| value == "block" || value == "continue";
         let rules = [
+            (fits(newer("onFailure"), is_policy), "\"onFailure\" must be \"block\" or \"continue\""),
+            (fits(newer("additionalContextLimit"), Value::is_u64), "\"additionalContextLimit\" must be a whole number"),
             (kind != "command" || written["command"].is_string(), "\"command\" must be a string"),
             (fits(&written["timeout"], Value::is_u64), "\"timeout\" must be a whole number of seconds"),
-            (fits(&written["async"], Value::is_boolean), "\"async\" must be true or false"),
+            (written.get("async").is_none_or(Value::is_boolean), "\"async\" must be true or false"),
             (fits(&written["statusMessage"], Value::is_string), "\"statusMessage\" must be a string"),
             (fits(&group["matcher"], Value::is_string), "\"matcher\" must be a string"),
         ];
@@ -149,12 +165,21 @@ impl Reader {
     }
 
     fn handler_problem(&self, handler: &Handler, group: &Value) -> Option<String> {
-        let has_matchers = !matches!(handler.known_event(), Some(Event::UserPromptSubmit | Event::Stop));
+        let event = handler.known_event()?;
+        let has_matchers = matchers::are_read_on(event);
+        let cannot_block = matches!(event, Event::PreModelRequest | Event::PostModelRequest | Event::SessionEnd);
         let pattern = handler.matcher.as_deref().filter(|matcher| has_matchers && !is_plain(matcher));
         Some(match handler.kind.as_str() {
             _ if group.get("hooks").is_none() => "a handler must stand in its group's \"hooks\" list".into(),
             "prompt" | "agent" => format!("Codex skips handlers of type `{}`", handler.kind),
             _ if handler.is_async && !self.dialect.runs_async_hooks() => "this release skips async handlers".into(),
+            "mcp_tool" if event == Event::SessionEnd => "Codex skips `mcp_tool` handlers on SessionEnd".into(),
+            _ if handler.blocks_on_failure && handler.is_async => {
+                "an async hook cannot have `onFailure: block`; remove one of the two".into()
+            }
+            _ if handler.blocks_on_failure && cannot_block => {
+                format!("{event} can block nothing, so Codex drops a hook with `onFailure: block`; remove that field")
+            }
             "command" if handler.command.trim().is_empty() => "its command is empty".into(),
             _ if pattern.is_some_and(|pattern| regex::Regex::new(pattern).is_err()) => {
                 format!("its matcher `{}` is no valid Rust regular expression", pattern?)
@@ -173,4 +198,67 @@ fn each_handler(groups: &Value) -> impl Iterator<Item = ((usize, usize), &Value,
         elements(group.get("hooks").unwrap_or(group))
             .map(move |(index, handler)| ((group_index, index), group, handler))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use crate::inventory::fixture::{Fixture, assert_says, reason, stop};
+
+    #[rstest]
+    #[case(177, "Stop", json!({}), "")]
+    #[case(177, "stop", json!({}), "spelt `Stop`")]
+    #[case(177, "PreTooUse", json!({}), "did you mean `PreToolUse`?")]
+    #[case(139, "SessionEnd", json!({}), "arrived in Codex 0.145")]
+    #[case(177, "Stop", json!({ "type": "prompt" }), "skips handlers of type `prompt`")]
+    #[case(177, "Stop", json!({ "type": "http" }), "does not know the handler type `http`")]
+    #[case(177, "Stop", json!({ "command": " " }), "its command is empty")]
+    #[case(177, "Stop", json!({ "timeout": 1.5 }), "whole number of seconds")]
+    #[case(177, "Stop", json!({ "async": null }), "true or false")]
+    #[case(139, "Stop", json!({ "async": true }), "skips async handlers")]
+    #[case(177, "Stop", json!({ "onFailure": "deny" }), "\"block\" or \"continue\"")]
+    #[case(172, "Stop", json!({ "onFailure": "deny" }), "")]
+    #[case(177, "Stop", json!({ "onFailure": "block", "async": true }), "an async hook cannot have")]
+    #[case(177, "SessionEnd", json!({ "onFailure": "block" }), "SessionEnd can block nothing")]
+    #[case(177, "SessionEnd", json!({ "type": "mcp_tool" }), "on SessionEnd")]
+    fn a_refused_handler_has_its_reason(
+        #[case] minor: u64,
+        #[case] event: &str,
+        #[case] fields: serde_json::Value,
+        #[case] expected: &str,
+    ) {
+        let mut handler = json!({ "type": "command", "command": "true" });
+        handler.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let fixture = Fixture::on(minor);
+        fixture.write("home/.codex/hooks.json", json!({ "hooks": { event: [{ "hooks": [handler] }] } }));
+        assert_says(reason(&fixture.sources.declared().0[0]), expected);
+    }
+
+    #[rstest]
+    #[case("{}", "")]
+    #[case(r#"{"hooks":{}}"#, "")]
+    #[case("[]", "not a JSON object")]
+    #[case("{,}", "not valid JSON")]
+    #[case(r#"{"hook":{}}"#, "it has `hook`")]
+    #[case(r#"{"hooks":[]}"#, "must be an object")]
+    #[case(&stop("true")["hooks"].to_string(), "inside a top-level")]
+    #[case(&format!("\u{feff}{}", stop("true")), "byte-order mark")]
+    #[case(&stop("true").to_string().replacen('{', r#"{"$schema":"","#, 1), "the top-level key `$schema`")]
+    #[case(r#"{"hooks":{"Stop":[{"type":"command","command":"true"}]}}"#, "in its group's")]
+    fn a_refused_file_has_its_reason(#[case] text: &str, #[case] expected: &str) {
+        let fixture = Fixture::on(177);
+        fixture.write("home/.codex/hooks.json", text);
+        assert_says(&fixture.sources.declared().0.iter().map(reason).collect::<String>(), expected);
+    }
+
+    #[test]
+    fn a_handler_knows_its_line() {
+        let fixture = Fixture::on(177);
+        fixture.write("home/.codex/hooks.json", format!("{:#}", stop("true")).replace('\n', "\r\n"));
+        let toml = "\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = 'command'\ncommand = 'true'";
+        fixture.write("home/.codex/config.toml", toml);
+        assert_eq!(Vec::from_iter(fixture.sources.declared().0.iter().map(|it| it.line)), [Some(6), Some(3)]);
+    }
 }

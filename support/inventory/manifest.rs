@@ -7,43 +7,163 @@ use std::{
 
 use serde_json::Value;
 
-use super::declared::read_json;
+use super::document::Document;
+use crate::domain::dialect::Dialect;
 
-const MANIFESTS: [&str; 2] = [".codex-plugin/plugin.json", ".claude-plugin/plugin.json"];
+/// The manifest of the Agent Plugins standard. It counts only if its `$schema` says so, and then comes first.
+pub(super) const PORTABLE: &str = "plugin.json";
+const SCHEMAS: &str = "https://agent-plugins.org/schemas/";
+const SCHEMA: &str = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json";
+pub(super) const OF_CODEX: &str = ".codex-plugin/plugin.json";
+pub(super) const OF_CLAUDE: &str = ".claude-plugin/plugin.json";
+const OF_CURSOR: &str = ".cursor-plugin/plugin.json";
 pub(crate) const DEFAULT_HOOKS: &str = "hooks/hooks.json";
 
+/// The manifests that `plugin` has, in the order in which Codex looks for them.
+pub(super) fn all_in(plugin: &Path) -> impl Iterator<Item = &'static str> {
+    let is_portable = |file: &Path| json(file)["$schema"].as_str().is_some_and(|schema| schema.starts_with(SCHEMAS));
+    [PORTABLE, OF_CODEX, OF_CLAUDE, OF_CURSOR].into_iter().filter(move |name| {
+        let file = plugin.join(name);
+        file.is_file() && (*name != PORTABLE || is_portable(&file))
+    })
+}
+
+/// The one that this release reads.
+pub(super) fn name_on(plugin: &Path, dialect: Dialect) -> Option<&'static str> {
+    all_in(plugin).find(|name| dialect.reads_portable_manifests() || [OF_CODEX, OF_CLAUDE].contains(name))
+}
+
 pub(crate) fn path_in(plugin: &Path) -> Option<PathBuf> {
-    MANIFESTS.iter().map(|manifest| plugin.join(manifest)).find(|manifest| manifest.is_file())
+    all_in(plugin).next().map(|name| plugin.join(name))
 }
 
 /// Null where it is missing or broken: that is for Codex to report.
 pub(crate) fn read(plugin: &Path) -> Value {
-    path_in(plugin).and_then(|manifest| read_json(&manifest).ok()).unwrap_or_default().0
+    path_in(plugin).map(|manifest| json(&manifest)).unwrap_or_default()
 }
 
-/// Why Codex would not read the manifest.
+pub(super) fn json(file: &Path) -> Value {
+    Document::json(file).unwrap_or_default().value
+}
+
+/// Where the manifest called `name` has its hooks.
+pub(super) fn hooks_pointer(name: &str) -> &'static str {
+    if name == PORTABLE { "/extensions/com.openai/hooks" } else { "/hooks" }
+}
+
+/// Why the newest Codex would not read the manifest.
 pub(crate) fn problem(plugin: &Path) -> Option<String> {
-    let Some(manifest) = path_in(plugin) else { return Some(format!("{} has no {}", plugin.display(), MANIFESTS[0])) };
-    read_json(&manifest)
-        .map_or_else(Some, |(_, problem)| problem)
-        .map(|problem| format!("{}: {problem}", manifest.display()))
+    problem_on(plugin, Dialect::of(&semver::Version::new(1, 0, 0)))
 }
 
-/// Whether Codex takes the plugin's hooks from `file`.
-pub(crate) fn names_hooks_file(plugin: &Path, file: &Path) -> bool {
-    let is_it = |entry: &Value| entry.as_str().is_some_and(|name| plugin.join(name) == file);
-    match &read(plugin)["hooks"] {
-        Value::Null => plugin.join(DEFAULT_HOOKS) == file,
-        Value::Array(entries) => entries.iter().any(is_it),
-        entry => is_it(entry),
-    }
+/// Why this release would not read the manifest.
+pub(crate) fn problem_on(plugin: &Path, dialect: Dialect) -> Option<String> {
+    let Some(name) = name_on(plugin, dialect) else {
+        let hint = match all_in(plugin).next() {
+            Some(newer) => format!(", and this release does not read its {newer}"),
+            None if plugin.join(PORTABLE).exists() => format!("; its {PORTABLE} counts only with `$schema` {SCHEMA}"),
+            None => String::new(),
+        };
+        return Some(format!("{} has no {OF_CODEX}{hint}", plugin.display()));
+    };
+    let file = plugin.join(name);
+    let problem = match Document::json(&file) {
+        Err(problem) => problem,
+        Ok(Document { flaw: Some(flaw), .. }) => flaw,
+        Ok(manifest) if !manifest.value.is_object() => "it is not a JSON object".into(),
+        Ok(manifest) if name == PORTABLE => portable_problem(&manifest.value)?,
+        Ok(manifest) => key_problem(&manifest.value, dialect)?,
+    };
+    Some(format!("{}: {problem}", file.display()))
 }
 
-/// The names of the MCP servers that it would start.
+fn is_text_list(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+}
+
+fn is_made_of(value: &Value, marks: &str) -> bool {
+    value.as_str().is_none_or(|text| text.trim().chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c)))
+}
+
+fn key_problem(manifest: &Value, dialect: Dialect) -> Option<String> {
+    let wanted = |key: &str, value: &Value| {
+        let is_text = value.is_string() || value.is_null();
+        let name_marks = if dialect.allows_dots_in_plugin_names() { "_-." } else { "_-" };
+        Some(match key {
+            "name" | "version" | "description" if !is_text => "a string".into(),
+            "name" if !is_made_of(value, name_marks) => format!("made of letters, digits and `{name_marks}`"),
+            "version" if !is_made_of(value, "._+-") => "made of letters, digits and `._+-`".into(),
+            _ if dialect.wants_manifest_path(key) && !is_text => "one path, as a string, on this release".into(),
+            "interface" if !value.is_object() && !value.is_null() => "an object".into(),
+            "keywords" | "interface.capabilities" | "interface.screenshots" if !is_text_list(value) => {
+                "a list of strings".into()
+            }
+            "interface.displayName"
+            | "interface.shortDescription"
+            | "interface.longDescription"
+            | "interface.developerName"
+            | "interface.category"
+            | "interface.brandColor"
+            | "interface.logo"
+            | "interface.composerIcon"
+                if !is_text =>
+            {
+                "a string".to_owned()
+            }
+            _ => return None,
+        })
+    };
+    let inner =
+        manifest["interface"].as_object().into_iter().flatten().map(|(key, it)| (format!("interface.{key}"), it));
+    let mut fields = manifest.as_object()?.iter().map(|(key, value)| (key.clone(), value)).chain(inner);
+    fields.find_map(|(key, value)| Some(format!("`{key}` must be {}", wanted(&key, value)?)))
+}
+
+fn portable_problem(manifest: &Value) -> Option<String> {
+    let is_name = |name: &str| {
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+        name.len() <= 64 && name.split(['.', '-']).all(is_word)
+    };
+    let is_person = |author: &Value| {
+        let is_field =
+            |(key, value): (&String, &Value)| ["name", "email", "url"].contains(&&**key) && value.is_string();
+        author.as_object().is_some_and(|author| author.iter().all(is_field))
+    };
+    let mut texts = ["version", "description", "homepage", "repository", "license"].into_iter();
+    let (key, wanted) = match texts.find(|key| manifest.get(key).is_some_and(|value| !value.is_string())) {
+        _ if manifest["$schema"] != SCHEMA => ("$schema", SCHEMA),
+        _ if !manifest["name"].as_str().is_some_and(is_name) => {
+            ("name", "small letters and digits, joined by `-` or `.`")
+        }
+        _ if !manifest.get("author").is_none_or(is_person) => {
+            ("author", "an object with `name`, `email` and `url` only")
+        }
+        _ if !manifest.get("keywords").is_none_or(is_text_list) => ("keywords", "a list of strings"),
+        key => (key?, "a string"),
+    };
+    Some(format!("`{key}` must be {wanted}"))
+}
+
+/// Whether the plugin's author means `file` for its hooks.
+pub(super) fn names_hooks_file(plugin: &Path, file: &Path) -> bool {
+    let names_it = |name: &str| {
+        let manifest = json(&plugin.join(name));
+        let hooks = manifest.pointer(hooks_pointer(name)).unwrap_or(&Value::Null);
+        let entries = hooks.as_array().map_or(std::slice::from_ref(hooks), Vec::as_slice);
+        plugin.join(name) == file || entries.iter().filter_map(Value::as_str).any(|path| plugin.join(path) == file)
+    };
+    plugin.join(DEFAULT_HOOKS) == file || all_in(plugin).any(names_it)
+}
+
+/// The names of the MCP servers that it would start, whichever of its manifests a release reads.
 pub(crate) fn mcp_servers(plugin: &Path) -> Vec<String> {
-    let declared = read(plugin)["mcpServers"].take();
-    let in_file = |file: &str| read_json(&plugin.join(file)).unwrap_or_default().0;
-    let documents = [in_file(".mcp.json"), declared.as_str().map_or_else(|| declared.clone(), in_file)];
+    let declared = all_in(plugin).map(|name| match json(&plugin.join(name)).get("mcpServers") {
+        _ if name == PORTABLE => json(&plugin.join("mcp.json")),
+        Some(Value::String(file)) => json(&plugin.join(file)),
+        servers => servers.cloned().unwrap_or_default(),
+    });
+    let documents: Vec<_> = declared.chain([json(&plugin.join(".mcp.json"))]).collect();
     let servers = documents.iter().filter_map(|document| document.get("mcpServers").unwrap_or(document).as_object());
     servers.flat_map(|servers| servers.keys().cloned()).collect()
 }
@@ -73,4 +193,48 @@ pub(crate) fn installed(codex_home: &Path) -> Vec<(String, PathBuf)> {
         }
     }
     plugins
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::inventory::fixture::{Fixture, assert_says, release};
+
+    #[rstest]
+    #[case(139, OF_CODEX, json!({ "mcpServers": { "x": {} } }), "`mcpServers` must be one path")]
+    #[case(142, OF_CODEX, json!({ "mcpServers": { "x": {} } }), "")]
+    #[case(131, OF_CLAUDE, json!({ "skills": ["./a"] }), "`skills` must be one path")]
+    #[case(139, OF_CLAUDE, json!({ "skills": ["./a"], "author": 3 }), "")]
+    #[case(177, OF_CODEX, json!({ "version": 1 }), "`version` must be a string")]
+    #[case(177, OF_CODEX, json!({ "keywords": "a" }), "`keywords` must be a list")]
+    #[case(177, OF_CODEX, json!({ "interface": { "capabilities": "a" } }), "`interface.capabilities`")]
+    #[case(139, OF_CODEX, json!({ "name": "a.b" }), "`name` must be made of")]
+    #[case(177, OF_CURSOR, json!({ "name": "a.b" }), "")]
+    #[case(139, OF_CURSOR, json!({}), "this release does not read its .cursor-plugin")]
+    #[case(177, PORTABLE, json!({ "name": "a" }), "counts only with `$schema`")]
+    #[case(177, PORTABLE, json!({ "$schema": SCHEMA, "name": "a" }), "")]
+    #[case(177, PORTABLE, json!({ "$schema": SCHEMAS, "name": "a" }), "`$schema` must be")]
+    #[case(177, PORTABLE, json!({ "$schema": SCHEMA, "name": "A" }), "`name` must be")]
+    #[case(177, PORTABLE, json!({ "$schema": SCHEMA, "name": "a", "author": "me" }), "`author` must be")]
+    fn the_invalid_key_is_named(
+        #[case] minor: u64,
+        #[case] name: &str,
+        #[case] manifest: Value,
+        #[case] expected: &str,
+    ) {
+        let fixture = Fixture::on(minor);
+        fixture.write(name, manifest);
+        assert_says(&problem_on(&fixture.root, release(minor)).unwrap_or_default(), expected);
+    }
+
+    #[test]
+    fn the_servers_of_every_manifest_are_found() {
+        let fixture = Fixture::on(177);
+        fixture.write(PORTABLE, json!({ "$schema": SCHEMA })).write("mcp.json", json!({ "mcpServers": { "a": {} } }));
+        fixture.write(OF_CODEX, json!({ "mcpServers": { "b": {} } })).write(".mcp.json", json!({ "c": {} }));
+        assert_eq!(mcp_servers(&fixture.root), ["a", "b", "c"]);
+    }
 }

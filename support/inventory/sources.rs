@@ -3,22 +3,23 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs,
     path::{Path, PathBuf},
 };
 
-use serde_json::{Value, json};
-use walkdir::WalkDir;
-
-use super::{declared::Reader, manifest};
+use super::{
+    config::{Config, Configs},
+    declared::{Reader, has_events, voided},
+    document::Document,
+};
 use crate::domain::{
-    dialect::{Dialect, PluginRoute},
+    dialect::Dialect,
     event::Event,
-    handler::{Handler, Layer},
+    fault::Fault,
+    handler::{Handler, Layer, Remark},
 };
 
-/// What Codex gives as the file of hooks from `-c`.
-const FLAGS_FILE: &str = "/<session-flags>/config.toml";
+/// Places in a `.codex` folder where people put hooks, and Codex does not look.
+const WRONG_PLACES: [&str; 5] = ["hooks/hooks.json", "hook.json", "hooks.toml", "settings.json", "config.json"];
 
 /// Where one run's files are.
 pub(crate) struct Sources {
@@ -46,119 +47,107 @@ pub(crate) struct Naming {
     pub in_toml: bool,
 }
 
-/// A config.toml as JSON. Null where it is missing or broken: Codex reports that itself.
-pub(crate) fn read_config(folder: &Path) -> Value {
-    fs::read_to_string(folder.join("config.toml")).ok().and_then(|text| toml::from_str(&text).ok()).unwrap_or_default()
+/// Whether `file` has hooks in it, in JSON or TOML.
+pub(super) fn declares_hooks(file: &Path) -> bool {
+    let is_toml = file.extension().is_some_and(|extension| extension == "toml");
+    let document = if is_toml { Document::toml(file) } else { Document::json(file) };
+    document.is_ok_and(|document| has_events(&document.value) || has_events(document.at("/hooks")))
 }
 
 impl Sources {
-    pub(super) fn declared(&self) -> Vec<Handler> {
-        let user_file = self.hooks_file.as_ref().map(|file| file.display().to_string());
-        let mut handlers = self.layer(&self.codex_home, Layer::User, user_file);
-        for folder in self.project_folders() {
-            handlers.extend(self.layer(&folder, Layer::Project, None));
+    /// The handlers of every source, and remarks on files that are none.
+    pub(super) fn declared(&self) -> (Vec<Handler>, Vec<Remark>) {
+        let (mut handlers, mut remarks) = (Vec::new(), Vec::new());
+        for config in self.configs(&self.hook_folders()).0 {
+            // A hooks.json goes with each config.toml, but not with a profile or with managed files.
+            let has_folder = config.file.ends_with("config.toml") && config.source != Layer::SessionFlags;
+            if let Some(folder) = config.file.parent().filter(|_| has_folder) {
+                handlers.extend(self.json_hooks(&folder.join("hooks.json"), &config.source));
+                remarks.extend(self.misplaced(folder));
+            }
+            handlers.extend(self.toml_hooks(&config));
         }
-        let reader = self.reader(FLAGS_FILE.into(), "-c flags".into(), Layer::SessionFlags);
-        for flag in self.flags.iter().filter(|flag| flag.starts_with("hooks")) {
-            handlers.extend(self.toml(&reader, &toml::from_str(flag).unwrap_or_default()));
+        let configs = self.configs_in_force();
+        for plugin in self.plugins(&configs) {
+            plugin.declare(&mut handlers, &mut remarks);
         }
-        handlers.extend(self.plugins());
+        remarks.extend(self.switch_remarks(&configs));
+        if handlers.is_empty() {
+            remarks.extend(self.for_other_programs());
+        }
         give_names(&mut handlers, &self.names);
-        handlers
+        (handlers, remarks)
     }
 
-    /// The `.codex` folders from the workspace down to where the thread starts.
-    pub fn project_folders(&self) -> Vec<PathBuf> {
-        let inside =
-            self.cwd.ancestors().take_while(|folder| *folder == self.cwd || folder.starts_with(&self.workspace));
-        let mut folders: Vec<_> = inside.map(|folder| folder.join(".codex")).collect();
-        folders.reverse();
-        folders
+    /// Why the config keeps Codex from loading `handler`, whatever it says.
+    pub(super) fn barrier(&self, handler: &Handler, configs: &Configs) -> Option<String> {
+        configs.flaw().or_else(|| self.hooks_off(configs)).or_else(|| match handler.source {
+            Layer::Other(_) => None,
+            Layer::Project => {
+                self.managed_only(configs).or_else(|| self.project_barrier(handler.file.parent()?, configs))
+            }
+            Layer::Plugin => self.managed_only(configs).or_else(|| self.plugins_off(configs)),
+            _ => self.managed_only(configs),
+        })
     }
 
-    fn reader(&self, file: PathBuf, origin: String, source: Layer) -> Reader {
-        let blank = Handler { file, origin, source, ..Handler::default() };
+    /// `file` as its author knows it.
+    pub(super) fn origin(&self, file: &Path) -> String {
+        match file.strip_prefix(&self.codex_home) {
+            Ok(name) => format!("$CODEX_HOME/{}", name.display()),
+            Err(_) => file.strip_prefix(&self.workspace).unwrap_or(file).display().to_string(),
+        }
+    }
+
+    fn reader(&self, file: &Path, origin: String, source: &Layer) -> Reader {
+        let blank = Handler { file: file.into(), origin, source: source.clone(), ..Handler::default() };
         Reader { blank, dialect: self.dialect }
     }
 
-    fn layer(&self, folder: &Path, source: Layer, json_origin: Option<String>) -> Vec<Handler> {
-        let origin = |file: &Path| match file.strip_prefix(&self.codex_home) {
-            Ok(name) => format!("$CODEX_HOME/{}", name.display()),
-            Err(_) => file.strip_prefix(&self.workspace).unwrap_or(file).display().to_string(),
-        };
-        let (json, toml) = (folder.join("hooks.json"), folder.join("config.toml"));
-        let reader = self.reader(json.clone(), json_origin.unwrap_or_else(|| origin(&json)), source.clone());
-        let mut handlers = if json.exists() { reader.json_file(&json, None) } else { Vec::new() };
-        handlers.extend(self.toml(&self.reader(toml.clone(), origin(&toml), source), &read_config(folder)));
-        handlers
-    }
-
-    fn toml(&self, reader: &Reader, config: &Value) -> Vec<Handler> {
-        let void = (!self.dialect.reads_toml_hooks()).then(|| "this release reads hooks from hooks.json only".into());
-        config.get("hooks").map(|events| reader.events(events, void)).unwrap_or_default()
-    }
-
-    fn plugins(&self) -> Vec<Handler> {
-        let config = read_config(&self.codex_home);
-        let enabled = |id: &str| config["plugins"].get(id).is_some_and(|plugin| plugin["enabled"] != false);
-        let mut plugins = manifest::installed(&self.codex_home);
-        plugins.retain(|(id, _)| enabled(id));
-        let uninstalled = self.plugin.iter().filter(|(ours, _)| plugins.iter().all(|(id, _)| id != ours)).cloned();
-        let plugins: Vec<_> = plugins.iter().cloned().chain(uninstalled).collect();
-        let source_of =
-            |id: &str| self.plugin.as_ref().filter(|(ours, _)| ours == id).map(|(_, source)| source.as_path());
-        plugins.iter().flat_map(|(id, root)| self.plugin_handlers(root, source_of(id).unwrap_or(root))).collect()
-    }
-
-    /// `root` is the installed copy of `source`.
-    fn plugin_handlers(&self, root: &Path, source: &Path) -> Vec<Handler> {
-        let void = self.plugin_problem(root);
-        let entries = match manifest::read(source)["hooks"].take() {
-            Value::Null
-                if source.join(manifest::DEFAULT_HOOKS).exists() || root.join(manifest::DEFAULT_HOOKS).exists() =>
-            {
-                vec![json!(manifest::DEFAULT_HOOKS)]
-            }
-            Value::Null => Vec::new(),
-            Value::Array(entries) => entries,
-            entry => vec![entry],
-        };
-        let reader = |file: &Path| {
-            let inside = file.strip_prefix(root).unwrap_or(file).display().to_string();
-            self.reader(file.into(), inside, Layer::Plugin)
-        };
-        let read = |entry: &Value| {
-            let Some(name) = entry.as_str() else {
-                return reader(&manifest::path_in(root).unwrap_or_default()).document(entry, void.clone());
-            };
-            let (file, original): (PathBuf, _) = (root.join(name).components().collect(), source.join(name));
-            if file.exists() || !original.exists() {
-                return reader(&file).json_file(&file, void.clone());
-            }
-            reader(&file).json_file(
-                &original,
-                Some("the file is missing from the installed copy: Codex leaves out symbolic links".into()),
-            )
-        };
-        entries.iter().flat_map(read).collect()
-    }
-
-    fn plugin_problem(&self, root: &Path) -> Option<String> {
-        if self.dialect.plugin_route() == PluginRoute::None {
-            return Some("this release runs no hooks from plugins".into());
+    fn json_hooks(&self, file: &Path, source: &Layer) -> Vec<Handler> {
+        let given = self.hooks_file.as_ref().filter(|_| *source == Layer::User);
+        let origin = given.map_or_else(|| self.origin(file), |given| given.display().to_string());
+        let reader = self.reader(file, origin, source);
+        match file.read_link() {
+            _ if file.exists() => reader.json_file(file),
+            Ok(target) => reader.broken_file(format!("it is a link to {}, which is not there", target.display())),
+            Err(_) => Vec::new(),
         }
-        let mut entries = self
-            .dialect
-            .refuses_plugin_symlinks()
-            .then(|| WalkDir::new(root).min_depth(1))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let link = entries.find(|entry| entry.file_type().is_symlink())?;
-        Some(format!(
-            "this release loads no hook of a plugin that holds a symbolic link, such as {}",
-            link.path().strip_prefix(root).ok()?.display()
-        ))
+    }
+
+    fn toml_hooks(&self, config: &Config) -> Vec<Handler> {
+        if config.document.at("/hooks").is_null() {
+            return Vec::new();
+        }
+        let void = (!self.dialect.reads_toml_hooks()).then(|| "this release reads hooks from hooks.json only".into());
+        // Codex lists an administrator's hooks under the folder of their scripts.
+        let file =
+            config.document.at("/hooks/managed_dir").as_str().filter(|_| config.file.ends_with("requirements.toml"));
+        let reader = self.reader(file.map_or(&config.file, Path::new), config.origin.clone(), &config.source);
+        voided(reader.events(&config.document, "/hooks"), void.as_ref())
+    }
+
+    fn misplaced(&self, folder: &Path) -> Vec<Remark> {
+        let right = folder.join("hooks.json");
+        let wrong = WRONG_PLACES.iter().map(|name| folder.join(name)).filter(|file| declares_hooks(file));
+        let is_linked = |file: &PathBuf| file.canonicalize().ok() == right.canonicalize().ok();
+        let remark = |file: PathBuf| Remark {
+            // Beside a hooks.json it may be a draft, or what that file is made from.
+            fault: (!right.exists()).then_some(Fault::Declaration),
+            text: format!("Codex never reads {}; its hooks belong in {}", self.origin(&file), self.origin(&right)),
+        };
+        wrong.filter(|file| !is_linked(file)).map(remark).collect()
+    }
+
+    /// Files in the project that a user who has no hooks may have taken for Codex's.
+    fn for_other_programs(&self) -> Vec<Remark> {
+        let names = ["hooks.json", ".agents/hooks.json", ".claude/settings.json", ".cursor/hooks.json"];
+        let found = names.into_iter().filter(|name| declares_hooks(&self.workspace.join(name)));
+        found
+            .map(|name| {
+                Remark::note(format!("Codex never reads {name}; a project's hooks belong in .codex/hooks.json"))
+            })
+            .collect()
     }
 }
 
@@ -181,5 +170,36 @@ fn give_names(handlers: &mut [Handler], names: &[Naming]) {
             (handler.name, *taken) = (hook.name.clone(), true);
             false
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        domain::fault::Fault,
+        inventory::fixture::{Fixture, assert_says, reason, stop},
+    };
+
+    #[test]
+    fn a_misplaced_file_is_a_fault_unless_the_right_one_is_there() {
+        let fixture = Fixture::on(177);
+        fixture.write("work/.codex/hooks/hooks.json", stop("true"));
+        assert_says(&fixture.remarks(), "never reads .codex/hooks/hooks.json; its hooks belong in .codex/hooks.json");
+        assert_eq!(fixture.unlisted(&[]).remarks[0].fault, Some(Fault::Declaration));
+        assert_eq!(fixture.write("work/.codex/hooks.json", "{}").unlisted(&[]).remarks[0].fault, None);
+    }
+
+    #[test]
+    fn another_programs_hooks_are_noted_only_where_codex_has_none() {
+        let fixture = Fixture::on(177);
+        assert_says(&fixture.write("work/.claude/settings.json", stop("true")).remarks(), ".claude/settings.json");
+        assert_says(&fixture.write("work/.codex/hooks.json", stop("true")).remarks(), "");
+    }
+
+    #[test]
+    fn a_link_to_nothing_is_a_broken_file() {
+        let fixture = Fixture::on(177);
+        fixture.link("home/.codex/hooks.json", "dotfiles/hooks.json");
+        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), "a link to dotfiles/hooks.json");
     }
 }
