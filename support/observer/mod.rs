@@ -157,3 +157,32 @@ impl Observer {
         if is_intact { self.lost.get().cloned() } else { Some("the sandbox's `observed` folder was removed".into()) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::observation::Moment;
+
+    #[tokio::test]
+    async fn thousands_of_runs_wait_for_one_collection_and_keep_their_order() {
+        let (sandbox, _) = Sandbox::new(false).unwrap();
+        let observer = Observer::watch(&sandbox, "").unwrap();
+        for run in 0..5_000 {
+            let log = log::Log::begin(&observer.folder, "true".into(), Moment(run)).unwrap();
+            log.add_bytes("stdin", br#"{"hook_event_name":"Stop"}"#);
+        }
+        let mut seen = Vec::new();
+        observer.collect(&mut seen).await;
+        assert!(seen.iter().map(|run| run.began.0).eq(0..5_000));
+        assert_eq!([observer.next_start().await.began, observer.next_start().await.began], [Moment(0), Moment(1)]);
+    }
+
+    #[test]
+    fn the_loss_of_the_folder_is_known() {
+        let (sandbox, _) = Sandbox::new(false).unwrap();
+        let observer = Observer::watch(&sandbox, "").unwrap();
+        assert_eq!(observer.lost(), None);
+        std::fs::remove_dir_all(&observer.folder).unwrap();
+        assert_eq!(observer.lost().unwrap(), "the sandbox's `observed` folder was removed");
+    }
+}

@@ -29,10 +29,10 @@ impl Search {
     /// Must come before the first process is started.
     pub fn begin() -> Self {
         #[cfg(target_os = "linux")]
-        if super::uses_linux_calls() && nix::sys::prctl::set_child_subreaper(true).is_ok() {
-            return Self::Adoption;
-        }
-        Self::Listing
+        let adopts = super::uses_linux_calls() && nix::sys::prctl::set_child_subreaper(true).is_ok();
+        #[cfg(not(target_os = "linux"))]
+        let adopts = false;
+        if adopts { Self::Adoption } else { Self::Listing }
     }
 
     /// Some of the run's processes, unless none is left. `leaders` are those that the keeper started.
