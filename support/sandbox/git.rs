@@ -36,6 +36,10 @@ fn common_folder(git_folder: &Path) -> Option<PathBuf> {
     pointer(&git_folder.join("commondir"), "", git_folder)
 }
 
+fn is_repository(folder: &Path) -> bool {
+    folder.join("HEAD").exists() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
+}
+
 fn line(prefix: &str, path: &Path) -> Vec<u8> {
     [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat()
 }
@@ -48,6 +52,10 @@ impl Plan {
             // A repository's record of a linked worktree goes, unless both are in the copy.
             let worktree = pointer(&original.join("gitdir"), "", original);
             return Ok(self.copy_of(original).and(worktree.and_then(|file| self.copy_of(&file))).is_none());
+        }
+        if ["remotes", "branches"].iter().any(|name| original.ends_with(name)) && is_repository(parent) {
+            // These hold remotes in git's oldest forms.
+            return Ok(true);
         }
         if !original.ends_with(".git") {
             return Ok(false);
@@ -103,7 +111,7 @@ impl Plan {
                 let worktree = pointer(&original.join("gitdir"), "", original).and_then(|file| self.copy_of(&file));
                 self.add(copy.join("gitdir"), Item::Text(line("", &worktree.unwrap_or_default())))?;
             }
-        } else if original.join("objects").is_dir() && original.join("refs").is_dir() {
+        } else if is_repository(original) {
             self.detach_objects(original, copy)?;
             self.detach_config(&original.join("config"), copy, false)?;
         } else {

@@ -139,6 +139,13 @@ fn a_push_succeeds_and_reaches_no_remote(#[case] configure: &str, #[case] push: 
     run_on_copy(&make, &script).success();
 }
 
+#[test]
+fn a_remote_in_gits_oldest_form_is_forgotten() {
+    let make = "repository project; git init -q --bare remote; mkdir project/.git/remotes
+        echo \"URL: $PWD/remote\" >project/.git/remotes/old";
+    run_on_copy(make, "! git push old main").success();
+}
+
 #[rstest]
 #[case::absolute_into_the_original("echo old >project/real; ln -s \"$PWD/project/real\" project/file", "grep new real")]
 #[case::out_and_back_in("echo old >project/real; ln -s ../project/real project/file", "grep new real")]
