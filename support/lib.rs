@@ -15,7 +15,7 @@
 //!     let scenario = Scenario::new("A guard that exits 2 stops the command.").hook(guard).turn(turn);
 //!     let outcome = scenario.run(&Codex::release(release)?).await?;
 //!     outcome.assert_passed();
-//!     insta::assert_snapshot!(format!("guard@{release}"), outcome.trace());
+//!     insta::assert_snapshot!(format!("guard@{release}"), outcome.whole_trace());
 //!     Ok(())
 //! }
 //! ```
@@ -49,26 +49,13 @@ mod report;
 
 mod commands;
 
-use self::{
-    codex::surface::app_server,
-    commands::{catalogue, check},
-    domain::{error, event, fault, text},
-    engine as run,
-    judge::{trace, verdict},
-    model::mcp_server,
-    os::helper,
-    report::{outcome, snapshot},
-};
-
 pub mod auth;
 
 pub use crate::{
     codex::Codex,
-    error::Error,
-    event::Event,
-    fault::Fault,
-    outcome::Outcome,
-    scenario::{Hook, Reply, Scenario, Status, Turn},
+    domain::{call::Reply, error::Error, event::Event, fault::Fault, status::Status},
+    report::outcome::Outcome,
+    scenario::{Hook, Scenario, Turn},
 };
 
 /// For this package's own binaries and tests. It can change in any release.

@@ -1,5 +1,6 @@
 //! The `hooktrace` command.
 
 fn main() -> std::process::ExitCode {
+    hooktrace::internal::serve_if_asked();
     hooktrace::internal::main()
 }

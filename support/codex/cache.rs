@@ -11,10 +11,14 @@ use semver::Version;
 use walkdir::WalkDir;
 
 use super::npm::{self, Refusal};
-use crate::error::{Context, Error, Result, bail};
+use crate::domain::{
+    error::{Context, Error, Result, bail},
+    text,
+};
+use crate::scenario::is_pinned_package;
 
 pub(crate) fn root() -> Result<PathBuf> {
-    let chosen = env::var_os("HOOKTRACE_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let chosen = env::var_os("HOOKTRACE_CACHE").filter(|folder| !folder.is_empty()).map(text::with_home);
     let Some(root) = chosen.or_else(|| Some(dirs::cache_dir()?.join("hooktrace"))) else {
         bail!("this account has no cache folder; set HOOKTRACE_CACHE to one");
     };
@@ -50,18 +54,23 @@ fn lock(folder: &Path) -> Result<File> {
     ))
 }
 
-/// Makes `folder` once, however many processes ask. `fill` makes `package` in the scratch folder
-/// that it is given, and `folder` appears whole or not at all.
-pub(crate) fn once<E: From<Error>>(folder: &Path, fill: impl FnOnce(&Path) -> Result<(), E>) -> Result<(), E> {
-    if folder.is_dir() {
+/// Makes `folder` unless it is sound, once, however many processes ask. `fill` makes `package` in
+/// the scratch folder that it is given, and `folder` appears whole or not at all.
+pub(crate) fn ensure<E: From<Error>>(
+    folder: &Path,
+    is_sound: fn(&Path) -> bool,
+    fill: impl FnOnce(&Path) -> Result<(), E>,
+) -> Result<(), E> {
+    if is_sound(folder) {
         return Ok(());
     }
     let _lock = lock(folder)?;
-    if folder.is_dir() {
+    if is_sound(folder) {
         return Ok(());
     }
     let scratch = beside(folder, ".partial");
-    // What a killed download left.
+    // What is damaged, and what a killed download left.
+    fs::remove_dir_all(folder).or_else(|_| fs::remove_file(folder)).ok();
     fs::remove_dir_all(&scratch).ok();
     fs::create_dir(&scratch).context(scratch.display())?;
     let made = fill(&scratch).and_then(|()| Ok(fs::rename(scratch.join("package"), folder).context(folder.display())?));
@@ -70,7 +79,7 @@ pub(crate) fn once<E: From<Error>>(folder: &Path, fill: impl FnOnce(&Path) -> Re
 }
 
 fn download(spec: &str, folder: &Path) -> Result<(), Refusal> {
-    once(folder, |scratch| {
+    ensure(folder, Path::is_dir, |scratch| {
         eprintln!("fetching {spec} …");
         let began = Instant::now();
         npm::unpack(spec, scratch)?;
@@ -107,6 +116,27 @@ pub(crate) fn package(spec: &str) -> Result<PathBuf> {
         Err(Refusal::NoSuchVersion) => bail!("npm has no package {spec}"),
         Err(Refusal::Other(error)) => bail!("cannot fetch {spec}: {error}"),
     }
+}
+
+/// `name@version`, with a tag or a missing version looked up.
+pub(crate) fn pinned_package(spec: &str) -> Result<String> {
+    let name = spec.rsplit_once('@').map(|(name, _)| name).filter(|name| !name.is_empty()).unwrap_or(spec);
+    if is_pinned_package(spec) {
+        return Ok(spec.into());
+    }
+    // Anything else could be an option, a path or a URL to npm.
+    if !is_pinned_package(&format!("{name}@0.0.0")) || spec.contains(':') {
+        bail!("`{spec}` is no npm package; write `npm:name@1.2.3`");
+    }
+    match npm::view_version(spec)? {
+        Some(version) => Ok(format!("{name}@{version}")),
+        None => bail!("npm has no package {spec}"),
+    }
+}
+
+/// Unpacks a package's tarball as `npm install` would, into the new folder `into`.
+pub(crate) fn unpack_tarball(tarball: &Path, into: &Path) -> Result<()> {
+    npm::untar(tarball, into)
 }
 
 /// One folder of the cache.

@@ -20,13 +20,14 @@ use std::{
 use nix::{sys::signal, unistd::Pid};
 use semver::Version;
 
-use self::dialect::Dialect;
-pub(crate) use crate::domain::{dialect, output_rules};
-use crate::{
+use crate::domain::{
+    dialect::Dialect,
     error::{Context, Error, Result, bail},
     text,
 };
 
+/// Where the binary sits under a package's `vendor/<target>`, newest layout first.
+const BINARY_PATHS: [&str; 2] = ["bin/codex", "codex/codex"];
 const VERSION_DEADLINE: Duration = Duration::from_secs(30);
 
 /// The keyring belongs to the account, not to a home, and holds the user's real tokens.
@@ -61,10 +62,8 @@ impl Codex {
     /// # Errors
     /// If it does not answer `--version` as Codex does.
     pub fn binary(path: impl AsRef<Path>) -> Result<Self> {
-        let given = path.as_ref();
-        let search_path = env::var_os("PATH").filter(|_| given.components().count() == 1).unwrap_or_default();
-        let found = env::split_paths(&search_path).map(|folder| folder.join(given)).find(|path| path.is_file());
-        let path = std::path::absolute(found.as_deref().unwrap_or(given)).context(given.display())?;
+        let given = text::with_home(path);
+        let path = std::path::absolute(which::which(&given).as_ref().unwrap_or(&given)).context(given.display())?;
         let template = template_of(&path)?;
         let version = match template.as_deref().and_then(recorded_version) {
             Some(version) => version,
@@ -86,7 +85,7 @@ impl Codex {
     fn fetch(version: &Version) -> Result<Self> {
         let package = cache::release(version)?;
         let targets = fs::read_dir(package.join("vendor")).into_iter().flatten().flatten();
-        let mut candidates = targets.flat_map(|target| dialect::BINARY_PATHS.map(|binary| target.path().join(binary)));
+        let mut candidates = targets.flat_map(|target| BINARY_PATHS.map(|binary| target.path().join(binary)));
         let binary = candidates.find(|binary| binary.is_file()).ok_or_else(|| Error::new("its binary is missing"));
         match binary.and_then(Self::binary) {
             Ok(codex) => Ok(Self { version: version.clone(), ..codex }),
@@ -94,6 +93,12 @@ impl Codex {
                 "the cached Codex {version} is damaged: {cause}\nRun `hooktrace cache prune --codex {version}`, and it is fetched again."
             ),
         }
+    }
+
+    /// The programs, such as `rg`, that an old release's npm launcher puts on `PATH`. Newer ones do that themselves.
+    pub(crate) fn bundled_programs(&self) -> Option<PathBuf> {
+        let target = self.path.ancestors().nth(2).filter(|_| self.path.ends_with("codex/codex"))?;
+        Some(target.join("path")).filter(|folder| folder.is_dir())
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

@@ -9,7 +9,7 @@ use std::{
 use semver::Version;
 use serde_json::Value;
 
-use crate::{
+use crate::domain::{
     error::{Context, Error, Result},
     text,
 };
@@ -27,10 +27,11 @@ impl From<Error> for Refusal {
 }
 
 /// `scratch` stands in for npm's own cache, which would keep a second copy of every package.
+/// npm runs in the current folder, where it finds the project's own .npmrc.
 fn npm(arguments: &[&str], scratch: &Path) -> Result<Value, Refusal> {
     let mut command = Command::new("npm");
     command.args(arguments).args(["--json", "--no-update-notifier", "--cache"]).arg(scratch.join("npm-cache"));
-    let output = command.current_dir(scratch).stdin(Stdio::null()).output().map_err(|cause| match cause.kind() {
+    let output = command.stdin(Stdio::null()).output().map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => {
             Error::new("npm is not on PATH; install Node.js with npm, or set CODEX_BIN to a Codex binary")
         }
@@ -50,25 +51,32 @@ fn npm(arguments: &[&str], scratch: &Path) -> Result<Value, Refusal> {
 
 /// Downloads `spec` and unpacks it as `scratch/package`. None of its scripts run.
 pub(super) fn unpack(spec: &str, scratch: &Path) -> Result<(), Refusal> {
-    npm(&["pack", spec, "--ignore-scripts"], scratch)?;
+    npm(&["pack", spec, "--ignore-scripts", "--pack-destination", &scratch.to_string_lossy()], scratch)?;
     let entries = fs::read_dir(scratch).context(scratch.display())?;
     let tarball =
         entries.flatten().map(|entry| entry.path()).find(|path| path.extension().is_some_and(|end| end == "tgz"));
     let tarball = tarball.ok_or_else(|| Error::new("npm wrote no package"))?;
-    let folder = scratch.join("package");
-    fs::create_dir(&folder).context(folder.display())?;
+    Ok(untar(&tarball, &scratch.join("package"))?)
+}
+
+/// A package's files lie in one top folder, of any name.
+pub(super) fn untar(tarball: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir(folder).context(folder.display())?;
     // The system's tar is five times as fast as an unoptimised Rust one.
     let mut tar = Command::new("tar");
-    tar.arg("-xzf").arg(tarball).args(["--strip-components=1", "--no-same-owner", "-C"]).arg(folder);
+    tar.arg("-xzf")
+        .arg(std::path::absolute(tarball).context(tarball.display())?)
+        .args(["--strip-components=1", "--no-same-owner", "-C"])
+        .arg(folder);
     let output = tar.output().context("cannot run tar")?;
     if !output.status.success() {
         let cause = text::one_line(&String::from_utf8_lossy(&output.stderr), 500);
-        return Err(Error::new(format!("cannot unpack it: {cause}")).into());
+        return Err(Error::new(format!("cannot unpack it: {cause}")));
     }
     Ok(())
 }
 
-fn view_version(spec: &str) -> Result<Option<Version>> {
+pub(super) fn view_version(spec: &str) -> Result<Option<Version>> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     match npm(&["view", spec, "version"], scratch.path()) {
         Ok(answer) => Ok(answer.as_str().or(answer[0].as_str()).and_then(|version| version.parse().ok())),

@@ -5,7 +5,7 @@ use std::{env, path::PathBuf};
 use semver::Version;
 
 use super::{Codex, npm};
-use crate::error::{Context, Result, bail};
+use crate::domain::error::{Context, Result, bail};
 
 const PINS: &str = include_str!("releases.txt");
 
@@ -123,7 +123,7 @@ pub(crate) fn version(word: &str) -> Result<Version> {
     if word.eq_ignore_ascii_case("latest") {
         return npm::latest_codex();
     }
-    match Version::parse(word.trim_start_matches('v')) {
+    match Version::parse(word.trim_start_matches(['v', 'V'])) {
         Ok(version) => Ok(version),
         Err(_) => bail!(
             "`{word}` is no Codex release; give a version such as {}, a range A..B, `latest`, `ci` or `all`",

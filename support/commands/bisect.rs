@@ -6,18 +6,17 @@ use clap::Args;
 use semver::Version;
 use serde_json::json;
 
-use super::{Answer, diff::behaviour};
+use super::{Answer, catalogue, compared::Compared, shared::Axes, subject};
 use crate::{
-    catalogue,
     codex::selection::{self, Target},
-    error::{Result, bail},
+    domain::error::{Result, bail},
+    engine::Options,
     report::changes::{Behaviour, Change},
-    run::Options,
 };
 
 #[derive(Args)]
 pub(super) struct Bisect {
-    /// A scenario file; its snapshots, `since` and `until` are ignored
+    /// Hooks in any form that `check` takes, or a scenario file, whose snapshots, `since` and `until` are ignored
     file: PathBuf,
     /// The release whose result is the baseline
     #[arg(long, value_name = "RELEASE")]
@@ -26,22 +25,27 @@ pub(super) struct Bisect {
     #[arg(long, value_name = "RELEASE")]
     bad: String,
     #[command(flatten)]
+    axes: Axes,
+    #[command(flatten)]
     options: Options,
 }
 
 impl Bisect {
     pub fn answer(self) -> Result<Answer> {
-        if self.file.is_dir() {
-            bail!("{} is a folder, and bisect takes one scenario file", self.file.display());
-        }
-        let entry = catalogue::load(std::slice::from_ref(&self.file), None)?.remove(0);
+        let compared = match self.file.is_dir() || subject::is_hooks(&self.file) {
+            true => Compared::hooks(&self.file, &self.axes)?,
+            false => Compared::scenario(catalogue::load(std::slice::from_ref(&self.file), None)?.remove(0), &self.axes),
+        };
+        let [entry] = &compared[..] else {
+            bail!("bisect follows one model on one surface; pick them with `--model` and `--surface`")
+        };
         let range = selection::between(&selection::version(&self.good)?, &selection::version(&self.bad)?);
         if range.len() < 2 {
             bail!("`--good` and `--bad` are the same release");
         }
         let mut tried = Vec::new();
         let mut try_release = |version: &Version| -> Result<Behaviour> {
-            let result = behaviour(&entry, &Target::release(version.clone()).fetch()?, &self.options)?;
+            let result = entry.behaviour(&Target::release(version.clone()).fetch()?, &self.options)?;
             eprintln!("tried {version}: it {}", result.verdict());
             tried.push(version.clone());
             Ok(result)
@@ -55,7 +59,7 @@ impl Bisect {
         if alike(&last_alike, &first_other) {
             let (good, bad) = (&range[low], &range[high]);
             let text = format!(
-                "{good} and {bad} are alike: the scenario {} on both, with the same trace.\n\
+                "{good} and {bad} are alike: it {} on both, with the same trace.\n\
                  A change that was undone between them shows in `hooktrace diff --codex {good}..{bad}`.",
                 last_alike.verdict()
             );
@@ -69,7 +73,7 @@ impl Bisect {
             }
         }
         let (change, followed) =
-            (Change::between(&entry, &last_alike, &first_other), if by_verdict { "verdict" } else { "trace" });
+            (Change::between(&entry.name, &last_alike, &first_other), if by_verdict { "verdict" } else { "trace" });
         let shown = change.as_ref().map(Change::text).unwrap_or_default();
         let text = format!(
             "{shown}\n\nThe {followed} is the same up to {}. The first release that differs:\n{}",

@@ -8,16 +8,15 @@ use std::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Answer, pool::Pool, shared};
+use super::{Answer, catalogue, pool::Pool, shared};
 use crate::{
-    catalogue,
     codex::{
         cache::{self, Content, Entry},
         selection,
     },
-    error::Result,
+    domain::{error::Result, text},
+    engine,
     report::table,
-    run, text,
 };
 
 #[derive(Args)]
@@ -35,10 +34,11 @@ impl Fetch {
     pub fn answer(self) -> Result<Answer> {
         let has_scenarios = !self.paths.is_empty() || Path::new(catalogue::USUAL_FOLDER).is_dir();
         let entries = if has_scenarios { catalogue::load(&self.paths, None)? } else { Vec::new() };
-        let specs: BTreeSet<_> = entries.iter().flat_map(|entry| entry.scenario.npm_packages()).collect();
+        let installs: Vec<_> = entries.iter().map(|entry| entry.scenario.install()).collect();
+        let specs: BTreeSet<_> = installs.iter().flat_map(|install| install.npm_packages()).collect();
         let releases = self.pool.map(&self.releases.targets()?, |target| {
             let codex = target.fetch()?;
-            run::make_template(&codex, run::DEFAULT_DEADLINE);
+            engine::make_template(&codex, engine::DEFAULT_DEADLINE);
             Ok((codex.version(), codex.path))
         });
         let releases = releases.into_iter().collect::<Result<Vec<_>>>()?;

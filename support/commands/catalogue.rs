@@ -6,10 +6,9 @@ use std::{
 };
 
 use crate::{
-    Scenario,
-    error::{Context, Error, Result, bail},
-    scenario::discover,
-    snapshot::History,
+    domain::error::{Context, Error, Result, bail},
+    report::snapshot::History,
+    scenario::{Scenario, discover},
 };
 
 pub(crate) const USUAL_FOLDER: &str = "tests/scenarios";
@@ -27,6 +26,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn from_stdin() -> Result<Self> {
+        let history = History::empty(Path::new(""), "stdin");
+        Ok(Self { name: "stdin".into(), file: "-".into(), scenario: Scenario::from_stdin()?, history })
+    }
+
     /// The `--snapshots` folder that finds its history when the file is given by itself.
     pub(crate) fn snapshots_when_alone(&self) -> &Path {
         let is_ours = self.file.canonicalize().is_ok_and(|file| our_checkout(&file).is_some());

@@ -3,15 +3,21 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{Answer, pool::Pool, shared::Scenarios};
+use super::{
+    Answer,
+    compared::Compared,
+    pool::Pool,
+    shared::{Axes, Scenarios},
+    subject,
+};
 use crate::{
-    Codex,
-    catalogue::Entry,
     codex::selection::{self, Target},
-    error::{Context, Result, bail},
-    report::changes::{Behaviour, Change, Kind},
-    run::Options,
-    text,
+    domain::{
+        error::{Result, bail},
+        text,
+    },
+    engine::Options,
+    report::changes::{Change, Kind},
 };
 
 #[derive(Args)]
@@ -25,22 +31,28 @@ pub(super) struct Diff {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     #[command(flatten)]
+    axes: Axes,
+    #[command(flatten)]
     pool: Pool,
     #[command(flatten)]
     options: Options,
 }
 
-pub(super) fn behaviour(entry: &Entry, codex: &Codex, options: &Options) -> Result<Behaviour> {
-    let outcome = entry
-        .scenario
-        .run_blocking(codex, options)
-        .context(format_args!("{} on Codex {}", entry.name, codex.version))?;
-    Ok(Behaviour::of(&entry.scenario, &outcome))
-}
-
 impl Diff {
+    fn compared(&self) -> Result<Vec<Compared>> {
+        match &self.scenarios.paths[..] {
+            [path] if subject::is_hooks(path) => Compared::hooks(path, &self.axes),
+            _ => Ok(self
+                .scenarios
+                .load(None)?
+                .into_iter()
+                .flat_map(|entry| Compared::scenario(entry, &self.axes))
+                .collect()),
+        }
+    }
+
     pub fn answer(self) -> Result<Answer> {
-        let (mut entries, versions) = (self.scenarios.load(None)?, selection::parse(&self.codex)?);
+        let (mut entries, versions) = (self.compared()?, selection::parse(&self.codex)?);
         if let [only] = &versions[..] {
             // `0.177.3,latest` names one release until a newer one is out, and that is no mistake.
             if self.codex.to_lowercase().contains(",latest") {
@@ -52,21 +64,20 @@ impl Diff {
             }
             bail!("`--codex {}` names one release, and a diff takes two or more", self.codex);
         }
-        // Past its `since` or `until`, a scenario shows the very change that those keys stand for.
-        entries.retain(|entry| versions.iter().any(|version| entry.scenario.applies_to(version)));
+        entries.retain(|entry| versions.iter().any(|version| entry.runs_on(version)));
         if entries.is_empty() {
-            bail!("nothing to run: `since` and `until` rule out every selected release");
+            bail!("nothing to run: `since`, `until` and `surfaces` rule out every selected release");
         }
         let releases =
             versions.iter().map(|version| Target::release(version.clone()).fetch()).collect::<Result<Vec<_>>>()?;
         let jobs: Vec<_> = entries.iter().flat_map(|entry| releases.iter().map(move |codex| (entry, codex))).collect();
-        let results = self.pool.map(&jobs, |(entry, codex)| behaviour(entry, codex, &self.options));
+        let results = self.pool.map(&jobs, |(entry, codex)| entry.behaviour(codex, &self.options));
 
         let (mut parts, mut all) = (Vec::new(), Vec::new());
         for (index, pair) in versions.windows(2).enumerate() {
             let compared = entries.iter().zip(results.chunks(versions.len()));
             let changes = compared.filter_map(|(entry, results)| {
-                Change::between(entry, results[index].as_ref().ok()?, results[index + 1].as_ref().ok()?)
+                Change::between(&entry.name, results[index].as_ref().ok()?, results[index + 1].as_ref().ok()?)
             });
             let mut changes: Vec<_> = changes.collect();
             changes.sort_by_key(|change| change.kind);

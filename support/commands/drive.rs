@@ -1,24 +1,34 @@
 //! `hooktrace drive`.
 
-use std::{env, num::NonZeroU32, path::PathBuf};
+use std::{num::NonZeroU32, path::PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
 
 use super::{
     Answer,
-    shared::{self, Preparation, Releases},
+    shared::{self, Axes, Preparation, Releases, variable},
+    subject::Installable,
 };
 use crate::{
-    Codex, Event, Fault, Outcome, Reply, Scenario, Turn,
-    error::{Context, Result},
-    report::drive as report,
-    run::Options,
-    verdict::{Causes, Finding},
+    domain::{
+        axis::{Axis, ModelName},
+        call::Reply,
+        error::{Context, Result, bail},
+        event::Event,
+        fault::Fault,
+        text,
+    },
+    engine::{self, Options},
+    report::{drive as report, io, outcome::Outcome},
+    scenario::{Expectations, Plan, Plugin, Scenario, Step},
 };
 
 #[derive(Args)]
 pub(super) struct Drive {
+    /// Hooks to install, in any form that `check` takes
+    #[arg(conflicts_with_all = ["plugin", "hooks", "home", "self_test"])]
+    path: Option<PathBuf>,
     /// Install this plugin folder
     #[arg(long, value_name = "DIR")]
     plugin: Option<PathBuf>,
@@ -28,6 +38,9 @@ pub(super) struct Drive {
     /// Start from a copy of this CODEX_HOME, which keeps its own trust
     #[arg(long, value_name = "DIR")]
     home: Option<PathBuf>,
+    /// Start that home's MCP servers and notify program too
+    #[arg(long, requires = "home")]
+    home_programs: bool,
     /// Test Codex and the mock model alone; the default without hooks
     #[arg(long, conflicts_with_all = ["plugin", "hooks", "home"])]
     self_test: bool,
@@ -37,7 +50,7 @@ pub(super) struct Drive {
     /// Events that must each have a completed run [default: EXPECT_HOOK]
     #[arg(long, value_name = "EVENT,EVENT")]
     expect: Option<String>,
-    /// Have the model run this command first
+    /// Have the model run this command first. It really runs unless a hook refuses it
     #[arg(long, value_name = "COMMAND")]
     shell: Vec<String>,
     /// What the model answers [default: MOCK_TEXT, or "Hello from the mock model."]
@@ -46,20 +59,20 @@ pub(super) struct Drive {
     /// Work in this folder itself [default: QA_CWD, or an empty one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// Keep the sandbox, even if all held
+    /// Switch off every hook but this one: an event, or a part of its statusMessage or command
+    #[arg(long, value_name = "HOOK")]
+    only: Option<String>,
+    /// Print each hook's stdin, stdout and stderr
     #[arg(long)]
-    keep: bool,
+    show_io: bool,
     #[command(flatten)]
     preparation: Preparation,
     #[command(flatten)]
     releases: Releases,
     #[command(flatten)]
+    axes: Axes,
+    #[command(flatten)]
     options: Options,
-}
-
-/// A script that exports a variable as empty means the default.
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Drive {
@@ -71,16 +84,34 @@ impl Drive {
         let expected = expected.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::parse);
         let expected = expected.collect::<Result<Vec<Event>>>()?;
         let said = self.say.clone().or_else(|| variable("MOCK_TEXT")).unwrap_or("Hello from the mock model.".into());
-        let scenario = self.scenario(&said, &expected)?;
-        scenario.validated()?;
+        let subject = self.path.as_deref().map(Installable::at).transpose()?;
+        let plan = self.plan(subject.as_ref(), &said, &expected)?;
+        let secrets = plan.secrets();
+        let has_hooks = subject.is_some() || self.plugin.is_some() || self.hooks.is_some() || self.home.is_some();
+        let expectations = Expectations {
+            turns: vec![Default::default()],
+            allow: Vec::from_iter((!has_hooks).then_some(Fault::NoHooks)),
+            completes: expected.clone(),
+            answer: Some(secrets.hide(&said)),
+            ..Expectations::default()
+        };
 
-        let (mut texts, mut summaries) = (Vec::new(), Vec::new());
-        let targets = self.releases.targets()?;
+        let mut texts: Vec<_> =
+            subject.iter().flat_map(|subject| &subject.notes).map(|note| format!("note: {note}")).collect();
+        let (mut summaries, targets) = (Vec::new(), self.releases.targets()?);
         // A list in the caller's environment must not change the shape of the summary.
         for target in &targets[if self.releases.codex.is_some() { 0 } else { targets.len() - 1 }..] {
-            let outcome = self.drive(&scenario, &target.fetch()?, &said, &expected)?;
-            texts.push(outcome.to_string());
-            summaries.push(report::summary(&outcome, &expected));
+            for plan in self.axes.plans(&plan, ModelName::Classic) {
+                let mut outcome =
+                    engine::block_on(Outcome::of(&plan, &expectations, &target.fetch()?, &self.options))??;
+                if self.options.keep || !outcome.passed() {
+                    outcome.keep();
+                }
+                outcome.rerun = Some(shared::rerun_command(&secrets));
+                texts.extend(self.show_io.then(|| io::text(&outcome)));
+                texts.push(report::text(&outcome));
+                summaries.push(report::json(&outcome, &expected));
+            }
         }
         let held = summaries.iter().all(|summary| summary["ok"] == true);
         let json = <[Value; 1]>::try_from(summaries)
@@ -88,55 +119,34 @@ impl Drive {
         Ok(Answer::new(held, texts.join("\n\n"), json))
     }
 
-    fn has_hooks(&self) -> bool {
-        self.plugin.is_some() || self.hooks.is_some() || self.home.is_some()
-    }
-
-    fn scenario(&self, said: &str, expected: &[Event]) -> Result<Scenario> {
+    fn plan(&self, subject: Option<&Installable>, said: &str, expected: &[Event]) -> Result<Plan> {
+        let mut plan =
+            subject.map_or_else(|| Scenario::default().plan(&Axis::default()), |subject| subject.plan.clone());
+        let install = &mut plan.install;
+        install.hooks_file = existing(self.hooks.clone(), "file")?.or(install.hooks_file.take());
+        install.plugin = existing(self.plugin.clone(), "folder")?.map(Plugin::Folder).or(install.plugin.take());
+        install.home = existing(self.home.clone(), "folder")?.or(install.home.take());
+        install.workspace = existing(self.cwd.clone().or_else(|| variable("QA_CWD").map(Into::into)), "folder")?;
+        if install.workspace.is_some() && install.project.is_some() {
+            bail!("a project is copied to be the workspace; to work in the folder itself, give it as `--cwd` alone");
+        }
+        let settings = &mut plan.settings;
+        (settings.keeps_home_trust, settings.trusts_project) = (install.home.is_some(), install.home.is_none());
+        (settings.starts_home_programs, settings.only) = (self.home_programs, self.only.clone());
         let prompt = self.prompt.clone().or_else(|| variable("PROMPT")).unwrap_or("say hello".into());
-        let turn = Turn::new(prompt).model(self.shell.iter().map(Reply::shell).chain([Reply::say(said).repeat()]));
-        let mut scenario = Scenario {
-            hooks_file: self.hooks.clone(),
-            home: self.home.clone(),
-            workspace: self.cwd.clone().or_else(|| variable("QA_CWD").map(Into::into)),
-            allow: Vec::from_iter((!self.has_hooks()).then_some(Fault::NoHooks)),
-            turns: vec![Turn { awaits: expected.iter().map(Event::to_string).collect(), ..turn }],
-            ..Scenario::default()
-        };
-        if let Some(plugin) = &self.plugin {
-            scenario = scenario.plugin(plugin);
-        }
-        self.preparation.apply_to(scenario)
-    }
-
-    fn drive(&self, scenario: &Scenario, codex: &Codex, said: &str, expected: &[Event]) -> Result<Outcome> {
-        let mut outcome = scenario.run_blocking(codex, &self.options)?;
-        let mut unmet = Vec::new();
-        if outcome.record.breakdown.is_none() {
-            let causes = Causes::new(outcome.evidence(scenario));
-            unmet.extend(
-                report::missing(&outcome, expected).into_iter().map(|event| missing_event(event, &outcome, &causes)),
-            );
-            let is_self_test = outcome.record.handlers().next().is_none();
-            if is_self_test && report::assistant_text(&outcome).map(str::trim) != Some(said.trim()) {
-                unmet.push(Finding::new(Fault::Expectation, "the mock model's message did not come through Codex", ""));
-            }
-        }
-        outcome.verdict.findings.extend(unmet);
-        if self.keep || !outcome.passed() {
-            outcome.keep();
-        }
-        outcome.rerun = Some(shared::rerun_command(&outcome.masks.secrets));
-        Ok(outcome)
+        let replies = self.shell.iter().map(Reply::shell).chain([Reply::say(said).repeat()]).collect();
+        plan.steps = vec![Step { prompt: Some(prompt), replies, ..Step::default() }.awaiting(expected)];
+        self.preparation.apply_to(&mut plan)?;
+        Ok(plan)
     }
 }
 
-fn missing_event(event: Event, outcome: &Outcome, causes: &Causes) -> Finding {
-    let handlers: Vec<_> = outcome.record.handlers().filter(|handler| handler.known_event() == Some(event)).collect();
-    let detail = match outcome.trace.runs().find(|(run, _)| run.is(event)) {
-        Some((run, _)) => format!("{} ended {}", causes.name(&run.handler), run.status),
-        None if handlers.is_empty() => "none is declared".into(),
-        None => causes.none_ran(&handlers),
-    };
-    Finding::new(Fault::Expectation, format!("no {event} hook completed"), outcome.masks.secrets.hide(&detail))
+/// `kind` is `file` or `folder`.
+fn existing(path: Option<PathBuf>, kind: &str) -> Result<Option<PathBuf>> {
+    match path.map(text::with_home) {
+        Some(path) if !path.exists() || path.is_dir() != (kind == "folder") => {
+            bail!("there is no {kind} {}", path.display())
+        }
+        path => Ok(path),
+    }
 }

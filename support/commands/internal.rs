@@ -2,14 +2,21 @@
 
 use semver::Version;
 
-use crate::{Event, Outcome, Scenario, codex::dialect::Dialect, scenario::HookExpectation};
-pub use crate::{
+pub use super::{
     catalogue::{Entry, load},
+    helper::serve_if_asked,
+    main,
+};
+use crate::{
+    Codex, Error, Event, Outcome, Scenario,
+    domain::dialect::Dialect,
+    engine::{self, Options},
+    scenario::HookExpectation,
+};
+pub use crate::{
     codex::selection::{Target, from_environment as selected_releases, pinned},
-    commands::main,
-    scenario::discover,
-    snapshot::{Comparison, History, diff},
-    text::markdown,
+    domain::{axis::Axis, text::markdown},
+    report::snapshot::{Comparison, History, Key, diff},
 };
 
 pub fn about(scenario: &Scenario) -> &str {
@@ -18,6 +25,24 @@ pub fn about(scenario: &Scenario) -> &str {
 
 pub fn applies_to(scenario: &Scenario, release: &Version) -> bool {
     scenario.applies_to(release)
+}
+
+/// The axes that a scenario has by itself, and those that it has when `other` is asked for.
+pub fn axes(scenario: &Scenario, other: &Axis) -> Vec<Axis> {
+    scenario.axes(other.model.as_slice(), other.surface.as_slice())
+}
+
+/// Why the scenario is skipped there.
+pub fn skip(scenario: &Scenario, key: &Key) -> Option<String> {
+    scenario.skip(&key.release, &key.axis)
+}
+
+pub fn run(scenario: &Scenario, axis: &Axis, codex: &Codex) -> Result<Outcome, Error> {
+    engine::block_on(scenario.run_as(&scenario.plan(axis), codex, &Options::from_environment()))?
+}
+
+pub fn compare(outcome: &Outcome, history: &History, key: &Key) -> Result<Comparison, Error> {
+    outcome.compare(history, key)
 }
 
 pub fn has_event(release: &Version, event: Event) -> bool {
@@ -47,6 +72,6 @@ pub fn failure_report(outcome: &mut Outcome, rerun: String) -> String {
 }
 
 /// Fails the outcome over its snapshot.
-pub fn add_comparison(outcome: &mut Outcome, history: &History, comparison: Comparison) {
-    outcome.add_comparison(history, comparison, "review it with `cargo insta review`");
+pub fn add_comparison(outcome: &mut Outcome, history: &History, comparison: &Comparison) {
+    outcome.hold_against(history, comparison, "review it with `cargo insta review`");
 }

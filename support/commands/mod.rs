@@ -2,17 +2,22 @@
 
 mod bisect;
 mod cache;
-pub(crate) mod catalogue;
-pub(crate) mod check;
-mod check_command;
+mod catalogue;
+mod check;
+mod compared;
 mod diff;
+mod doctor;
 mod drive;
+mod guard;
 mod helper;
+mod init;
 #[doc(hidden)]
 pub mod internal;
+mod output;
 mod pool;
 mod run;
 mod shared;
+mod subject;
 mod tidy;
 
 use std::{
@@ -23,7 +28,10 @@ use std::{
 use clap::{Parser, Subcommand};
 use serde_json::{Value, json};
 
-use crate::{error::Result, text};
+use crate::{
+    domain::{error::Result, text},
+    scenario::Scenario,
+};
 
 /// Proves what Codex hooks really do, on the real Codex, against a scripted model
 #[derive(Parser)]
@@ -40,7 +48,11 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Trigger every hook of a plugin, a project or a hooks.json, and report on each
-    Check(check_command::Check),
+    Check(check::Check),
+    /// Say which hooks of your own set-up will run, and why not; runs none
+    Doctor(doctor::Doctor),
+    /// Write starter scenarios and a CI job for a plugin or project
+    Init(init::Init),
     /// Run scenario files against their expectations and snapshots
     Run(run::Run),
     /// Drive one turn, and show its trace
@@ -57,6 +69,8 @@ enum Command {
     Releases(cache::Releases),
     /// Remove snapshots that repeat the one before them
     Tidy(tidy::Tidy),
+    /// Print the JSON Schema of scenario files, for an editor
+    Schema,
 }
 
 /// What a command has to say, in both forms.
@@ -72,13 +86,31 @@ impl Answer {
     fn new(held: bool, text: impl Into<String>, json: Value) -> Self {
         Self { held, incomplete: false, text: text.into(), json }
     }
+
+    /// All that reaches stdout passes here, so no hook's escape sequence or workflow command can.
+    fn print(&self, is_json: bool) -> io::Result<()> {
+        let printed = match is_json {
+            true => text::json_text_for_a_log(&format!("{:#}", self.json)),
+            false => text::for_a_log(self.text.trim_end()),
+        };
+        if printed.is_empty() { Ok(()) } else { writeln!(io::stdout(), "{printed}") }
+    }
+
+    /// Prints what had finished. It is no verdict on the rest.
+    fn interrupted(mut self, is_json: bool) {
+        self.text += "\nInterrupted: this is only what had finished.";
+        (self.json["ok"], self.json["interrupted"]) = (false.into(), true.into());
+        self.print(is_json).ok();
+    }
 }
 
 impl Command {
-    fn answer(self) -> Result<Answer> {
+    fn answer(self, is_json: bool) -> Result<Answer> {
         match self {
-            Self::Check(command) => command.answer(),
-            Self::Run(command) => command.answer(),
+            Self::Check(command) => command.answer(is_json),
+            Self::Doctor(command) => command.answer(),
+            Self::Init(command) => command.answer(),
+            Self::Run(command) => command.answer(is_json),
             Self::Drive(command) => command.answer(),
             Self::Diff(command) => command.answer(),
             Self::Bisect(command) => command.answer(),
@@ -86,6 +118,10 @@ impl Command {
             Self::Cache(command) => command.answer(),
             Self::Releases(command) => command.answer(),
             Self::Tidy(command) => command.answer(),
+            Self::Schema => {
+                let schema = Scenario::json_schema_document();
+                Ok(Answer::new(true, format!("{schema:#}"), schema))
+            }
         }
     }
 }
@@ -93,18 +129,11 @@ impl Command {
 /// Runs the command that this process's arguments name.
 pub fn main() -> ExitCode {
     let Arguments { json, command } = Arguments::parse();
-    let answer = command.answer().unwrap_or_else(|error| {
+    let answer = command.answer(json).unwrap_or_else(|error| {
         writeln!(io::stderr(), "hooktrace: {error}").ok();
         Answer { incomplete: true, ..Answer::new(false, "", json!({ "ok": false, "error": error.to_string() })) }
     });
-    // All that reaches stdout passes here, so no hook's escape sequence can.
-    let printed = if json {
-        format!("{:#}", text::map_strings(&answer.json, &text::printable))
-    } else {
-        text::printable(answer.text.trim_end())
-    };
-    let written = if printed.is_empty() { Ok(()) } else { writeln!(io::stdout(), "{printed}") };
-    match written {
+    match answer.print(json) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             writeln!(io::stderr(), "hooktrace: cannot write the report: {cause}").ok();
             ExitCode::from(2)

@@ -1,7 +1,6 @@
 //! Doing many runs at once, with progress on a terminal.
 
 use std::{
-    io::{self, IsTerminal, Write},
     num::NonZeroUsize,
     sync::{
         Mutex, PoisonError,
@@ -11,6 +10,8 @@ use std::{
 };
 
 use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::{consts, iterator::Signals, low_level};
 
 #[derive(Args)]
 pub(super) struct Pool {
@@ -20,34 +21,65 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    /// Calls `work` with each number below `count`.
-    pub fn each(&self, count: usize, work: impl Fn(usize) + Sync) {
-        let (taken, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let show = |line: &str| io::stderr().is_terminal().then(|| write!(io::stderr(), "\r\x1b[K{line}").ok());
+    /// Calls `work` with each number below `count`. On SIGINT or SIGTERM, `interrupted` has the last word
+    /// before the signal ends the process; the keepers end the runs that were under way.
+    pub fn each(&self, count: usize, work: impl Fn(usize) + Sync, interrupted: impl FnOnce() + Send) {
+        let style = ProgressStyle::with_template("{pos} of {len} runs done {wide_bar} {elapsed}");
+        let (taken, bar) =
+            (AtomicUsize::new(0), ProgressBar::new(count as u64).with_style(style.expect("the template is valid")));
         let worker = || {
             while let Some(index) = Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < count) {
                 work(index);
-                show(&format!("{} of {count} runs done ", done.fetch_add(1, Ordering::Relaxed) + 1));
+                bar.inc(1);
             }
         };
         let workers = self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        show(&format!("0 of {count} runs done "));
+        let mut signals = Signals::new([consts::SIGINT, consts::SIGTERM]).expect("these signals can be caught");
+        let listening = signals.handle();
+        bar.tick();
         thread::scope(|scope| {
-            (1..workers.min(count)).for_each(|_| drop(scope.spawn(worker)));
-            worker();
+            scope.spawn(|| {
+                if let Some(signal) = signals.forever().next() {
+                    bar.finish_and_clear();
+                    interrupted();
+                    low_level::emulate_default_handler(signal).ok();
+                }
+            });
+            let ended: Vec<_> = (0..workers.min(count))
+                .map(|_| scope.spawn(worker))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .map(|it| it.join())
+                .collect();
+            listening.close();
+            ended.into_iter().filter_map(Result::err).for_each(|panic| std::panic::resume_unwind(panic));
         });
-        show("");
+        bar.finish_and_clear();
     }
 
-    /// The results, in the order of `jobs`.
-    pub fn map<J: Sync, R: Send>(&self, jobs: &[J], work: impl Fn(&J) -> R + Sync) -> Vec<R> {
+    /// The results, in the order of `jobs`. `interrupted` gets those that had finished.
+    pub fn map_until_interrupted<J: Sync, R: Send>(
+        &self,
+        jobs: &[J],
+        work: impl Fn(&J) -> R + Sync,
+        interrupted: impl FnOnce(Vec<R>) + Send,
+    ) -> Vec<R> {
         let results = Mutex::new(Vec::new());
-        self.each(jobs.len(), |index| {
+        let finished = || {
+            let mut results: Vec<(usize, R)> =
+                std::mem::take(&mut results.lock().unwrap_or_else(PoisonError::into_inner));
+            results.sort_by_key(|(index, _)| *index);
+            results.into_iter().map(|(_, result)| result).collect()
+        };
+        let record = |index| {
             let result = work(&jobs[index]);
             results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
-        });
-        let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-        results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        };
+        self.each(jobs.len(), record, || interrupted(finished()));
+        finished()
+    }
+
+    pub fn map<J: Sync, R: Send>(&self, jobs: &[J], work: impl Fn(&J) -> R + Sync) -> Vec<R> {
+        self.map_until_interrupted(jobs, work, drop)
     }
 }

@@ -1,34 +1,36 @@
 //! `hooktrace run`.
 
 use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
 };
 
 use clap::Args;
-use serde_json::json;
 
 use super::{
     Answer,
+    catalogue::Entry,
+    output::{GitHub, OutputFile},
     pool::Pool,
-    shared::{Releases, Scenarios},
+    shared::{Axes, Environment, Releases, Scenarios},
 };
 use crate::{
-    Codex, Fault, Outcome,
-    catalogue::Entry,
-    codex::selection::Target,
-    error::{Result, bail},
-    report::{
-        case::{self, Case, Ending},
-        junit,
+    codex::{Codex, selection::Target},
+    domain::{
+        error::{Context, Result, bail},
+        text,
     },
-    run::Options,
-    sandbox::files,
-    snapshot::{self, Comparison},
-    text,
-    verdict::Finding,
+    engine::{self, Options},
+    judge::Stored,
+    report::{
+        case::{Case, Ending, Summary},
+        github::Section,
+        io, junit,
+        outcome::Outcome,
+        snapshot::{self, Comparison, Key},
+    },
+    scenario::Plugin,
 };
 
 #[derive(Args)]
@@ -37,6 +39,8 @@ pub(super) struct Run {
     scenarios: Scenarios,
     #[command(flatten)]
     releases: Releases,
+    #[command(flatten)]
+    axes: Axes,
     /// Write the snapshots of the scenarios that pass
     #[arg(long)]
     bless: bool,
@@ -49,156 +53,209 @@ pub(super) struct Run {
     /// Run each scenario N times; each run must pass, with one and the same trace
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     repeat: u32,
+    /// Print each hook's stdin, stdout and stderr; with --json, also the calls and the model's requests
+    #[arg(long)]
+    show_io: bool,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Keep the sandbox of each run, and not only of a failure
-    #[arg(long)]
-    keep: bool,
+    #[command(flatten)]
+    github: GitHub,
+    #[command(flatten)]
+    environment: Environment,
     #[command(flatten)]
     pool: Pool,
     #[command(flatten)]
     options: Options,
 }
 
+/// A case, with the index of its scenario.
+type Slot = (usize, Mutex<Case>);
+
+fn locked(case: &Mutex<Case>) -> MutexGuard<'_, Case> {
+    case.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Run {
-    pub fn answer(self) -> Result<Answer> {
-        let began = Instant::now();
-        let (mut entries, targets) = (self.scenarios.load(self.snapshots.as_ref())?, self.releases.targets()?);
-        let mut cases = self.cases(&entries, &targets)?;
+    pub fn answer(mut self, is_json: bool) -> Result<Answer> {
+        let (began, junit) = (Instant::now(), OutputFile::of(self.junit.as_deref())?);
+        if self.scenarios.are_on_stdin() {
+            if self.bless || self.snapshots.is_some() {
+                bail!("a scenario from stdin has no snapshot; save it as a file to bless it");
+            }
+            (self.no_snapshots, self.show_io) = (true, self.show_io || is_json);
+        }
+        let (mut entries, targets) = (self.scenarios.load(self.snapshots.as_deref())?, self.releases.targets()?);
         if self.bless {
-            entries
-                .iter_mut()
-                .zip(cases.chunks_mut(targets.len()))
-                .try_for_each(|(entry, cases)| bless(entry, &targets, cases))?;
+            entries.iter().try_for_each(|entry| can_be_a_folder(&entry.history.folder))?;
         }
-        if let Some(file) = &self.junit {
-            files::write(file, junit::xml(&cases)?)?;
+        let answer = |cases: &[Case]| {
+            let summary = Summary { cases, seconds: began.elapsed().as_secs_f64() };
+            let answer = Answer::new(summary.held(), summary.text(), summary.json());
+            (Answer { incomplete: summary.count(Ending::Error) > 0, ..answer }, summary.tally())
+        };
+        let slots = self.slots(&entries, &targets);
+        self.play(&entries, &targets, &slots, || {
+            let done: Vec<_> =
+                slots.iter().map(|(_, case)| locked(case).clone()).filter(|case| case.runs > 0).collect();
+            junit.write(|| junit::of_cases(&done)).ok();
+            answer(&done).0.interrupted(is_json);
+        })?;
+        let (owners, mut cases): (Vec<_>, Vec<_>) =
+            slots.iter().map(|(owner, case)| (*owner, locked(case).clone())).unzip();
+        if self.bless {
+            owners.iter().zip(&mut cases).try_for_each(|(&owner, case)| bless(&mut entries[owner], case))?;
+            let mut blessed: Vec<_> = owners
+                .iter()
+                .zip(&cases)
+                .filter(|(_, case)| case.result == Ending::Blessed)
+                .map(|(owner, _)| *owner)
+                .collect();
+            blessed.dedup();
+            blessed.into_iter().try_for_each(|owner| entries[owner].history.fold().map(drop))?;
         }
-        Ok(summary(&cases, began.elapsed().as_secs_f64()))
+        junit.write(|| junit::of_cases(&cases))?;
+        let (answer, tally) = answer(&cases);
+        let sections: Vec<_> = owners.iter().zip(&cases).map(|(&owner, case)| section(&entries[owner], case)).collect();
+        self.github.tell(&[tally], &sections)?;
+        Ok(answer)
     }
 
-    /// A case for each scenario and release, in that order.
-    fn cases(&self, entries: &[Entry], targets: &[Target]) -> Result<Vec<Case>> {
-        let is_needed = |target: &Target| entries.iter().any(|entry| entry.scenario.applies_to(&target.version));
-        let fetched = targets
-            .iter()
-            .map(|target| is_needed(target).then(|| target.fetch()).transpose())
-            .collect::<Result<Vec<_>>>()?;
-        let (mut cases, mut jobs) = (Vec::new(), Vec::new());
-        for entry in entries {
-            for (target, codex) in targets.iter().zip(&fetched) {
-                jobs.extend(
-                    codex
-                        .iter()
-                        .filter(|_| entry.scenario.applies_to(&target.version))
-                        .map(|codex| (cases.len(), entry, codex)),
-                );
-                let reason = "the release is outside the scenario's `since` and `until`".into();
-                cases.push(Mutex::new(Case::without_run(entry, target.version.to_string(), Ending::Skipped, reason)));
+    /// A case for each scenario, release and axis. The oldest and plainest come first, so that blessing
+    /// gives a later one a file only where it differs.
+    fn slots(&self, entries: &[Entry], targets: &[Target]) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for (owner, entry) in entries.iter().enumerate() {
+            for target in targets {
+                for axis in self.axes.of(&entry.scenario) {
+                    let (skip, surface) =
+                        (entry.scenario.skip(&target.version, &axis), entry.scenario.surface_on(&axis));
+                    let mut case = Case::new(
+                        &entry.name,
+                        entry.file.display().to_string(),
+                        Key { release: target.version.clone(), axis },
+                        surface,
+                    );
+                    case.report = skip.unwrap_or_default();
+                    slots.push((owner, Mutex::new(case)));
+                }
             }
         }
+        slots
+    }
+
+    fn play(
+        &self,
+        entries: &[Entry],
+        targets: &[Target],
+        slots: &[Slot],
+        interrupted: impl FnOnce() + Send,
+    ) -> Result<()> {
+        let jobs: Vec<_> = slots.iter().filter(|(_, case)| locked(case).report.is_empty()).collect();
         if jobs.is_empty() {
-            bail!("nothing to run: `since` and `until` rule out every selected release");
+            bail!("nothing to run: {}", locked(&slots[0].1).report);
         }
-        self.pool.each(jobs.len() * self.repeat as usize, |index| {
-            let (place, entry, codex) = jobs[index % jobs.len()];
-            let began = Instant::now();
-            let outcome = entry.scenario.run_blocking(codex, &self.options);
-            let mut case = cases[place].lock().unwrap_or_else(PoisonError::into_inner);
-            let (runs, seconds) = (case.runs + 1, case.seconds + began.elapsed().as_secs_f64());
+        let needed =
+            targets.iter().filter(|target| jobs.iter().any(|(_, case)| locked(case).key.release == target.version));
+        let fetched = needed.map(Target::fetch).collect::<Result<Vec<_>>>()?;
+        self.environment.apply_to(&mut Default::default())?;
+        let play = |index: usize| {
+            let (owner, case) = jobs[index % jobs.len()];
+            let (entry, key, began) = (&entries[*owner], locked(case).key.clone(), Instant::now());
+            let codex = fetched.iter().find(|codex| codex.version == key.release).expect("each release was fetched");
+            let mut plan = entry.scenario.plan(&key.axis);
+            let outcome = self
+                .environment
+                .apply_to(&mut plan)
+                .and_then(|()| engine::block_on(entry.scenario.run_as(&plan, codex, &self.options))?);
+            let mut case = locked(case);
             // The first failure among the repeats is the one that is told.
-            if case.result < Ending::Failed {
-                *case = outcome.and_then(|outcome| self.judge(entry, codex, outcome, &case)).unwrap_or_else(|error| {
-                    Case::without_run(entry, codex.version(), Ending::Error, error.to_string())
-                });
+            if case.result < Ending::Failed
+                && let Err(error) = outcome.and_then(|outcome| self.record(entry, codex, outcome, &mut case))
+            {
+                (case.result, case.report) = (Ending::Error, error.to_string());
             }
-            (case.runs, case.seconds) = (runs, seconds);
-        });
-        Ok(cases.into_iter().map(|case| case.into_inner().unwrap_or_else(PoisonError::into_inner)).collect())
+            case.runs += 1;
+            case.seconds += began.elapsed().as_secs_f64();
+        };
+        self.pool.each(jobs.len() * self.repeat as usize, play, interrupted);
+        Ok(())
     }
 
-    fn judge(&self, entry: &Entry, codex: &Codex, mut outcome: Outcome, earlier: &Case) -> Result<Case> {
-        if earlier.runs > 0 && earlier.trace != outcome.text {
-            let summary = format!("run {} gave another trace than the runs before it", earlier.runs + 1);
-            let diff = snapshot::diff(&earlier.trace, &outcome.text);
-            outcome.verdict.findings.push(Finding::new(Fault::Snapshot, summary, diff));
+    fn record(&self, entry: &Entry, codex: &Codex, mut outcome: Outcome, case: &mut Case) -> Result<()> {
+        if case.runs > 0 && case.trace != outcome.whole_trace() {
+            let diff = snapshot::diff(&case.trace, outcome.whole_trace());
+            outcome.verdict.reject(Stored::Unsteady { run: case.runs + 1, diff: &diff }, "");
         } else if !self.no_snapshots && (!self.bless || !outcome.passed()) {
-            let comparison = entry.history.compare(&codex.version, &outcome.text)?;
+            let comparison = outcome.compare(&entry.history, &case.key)?;
             let advice = if outcome.passed() {
                 "if the trace is right, `--bless` records it"
             } else {
                 "a failed run cannot be blessed"
             };
-            outcome.add_comparison(&entry.history, comparison, advice);
+            // A failure is told by its cause. That it has no snapshot either is no news.
+            if outcome.passed() || comparison != Comparison::Missing || !self.bless {
+                outcome.hold_against(&entry.history, &comparison, advice);
+            }
+            if comparison == Comparison::SameInFormat1 {
+                outcome
+                    .verdict
+                    .notes
+                    .push("the snapshot holds only the start of a long text; `--bless` stores all of it".into());
+            }
         }
-        if self.keep || !outcome.passed() {
+        if self.options.keep || !outcome.passed() {
             outcome.keep();
         }
-        outcome.rerun = Some(self.rerun_command(entry, codex));
-        Ok(Case::of(entry, &outcome))
+        outcome.rerun = (!self.scenarios.are_on_stdin()).then(|| self.rerun_command(entry, codex, &case.key));
+        case.take_in(&outcome);
+        if self.show_io {
+            (case.shown, case.whole) = (io::text(&outcome), Some(io::json(&outcome)));
+        } else if entry.scenario.show_stdin && outcome.passed() && self.no_snapshots {
+            case.shown = format!("trace:\n{}", text::indent(outcome.whole_trace(), 4));
+        }
+        Ok(())
     }
 
-    fn rerun_command(&self, entry: &Entry, codex: &Codex) -> String {
-        let word = |path: &std::path::Path| text::shell_word(&path.to_string_lossy());
-        let mut words = vec![
-            std::env::args_os().next().map_or("hooktrace".into(), |program| word(program.as_ref())),
-            "run".into(),
-            word(&entry.file),
-        ];
+    fn rerun_command(&self, entry: &Entry, codex: &Codex, key: &Key) -> String {
+        let word = |path: &Path| text::shell_word(&path.to_string_lossy());
+        let mut words = vec![super::shared::program(), "run".into(), word(&entry.file)];
         match std::env::var_os("CODEX_BIN").filter(|binary| !binary.is_empty() && self.releases.codex.is_none()) {
             Some(_) => words.insert(0, format!("CODEX_BIN={}", word(&codex.path))),
             None => words.push(format!("--codex {}", codex.version)),
         }
+        words.extend(key.axis.model.iter().map(|model| format!("--model {model}")));
+        words.extend(key.axis.surface.iter().map(|surface| format!("--surface {surface}")));
         words.extend(self.snapshots.iter().map(|_| format!("--snapshots {}", word(entry.snapshots_when_alone()))));
         words.extend(self.no_snapshots.then(|| "--no-snapshots".into()));
         words.extend((self.repeat > 1).then(|| format!("--repeat {}", self.repeat)));
-        words.extend(self.options.arguments());
+        words.extend(self.environment.arguments().chain(self.options.arguments()));
         words.join(" ")
     }
 }
 
-/// Oldest release first, so that a newer one gets a file only where it differs.
-fn bless(entry: &mut Entry, targets: &[Target], cases: &mut [Case]) -> Result<()> {
-    let mut wrote = false;
-    for (target, case) in targets.iter().zip(cases).filter(|(_, case)| case.result == Ending::Passed) {
-        let before = entry.history.compare(&target.version, &case.trace);
-        if entry.history.bless(&target.version, &case.trace)? {
-            let shown = if let Ok(Comparison::Changed(_, diff)) = before { diff } else { case.trace.clone() };
-            (case.result, case.report, wrote) = (Ending::Blessed, shown, true);
-        }
-    }
-    if wrote { entry.history.fold().map(drop) } else { Ok(()) }
+/// Nothing is made yet: a run that fails blesses nothing.
+fn can_be_a_folder(folder: &Path) -> Result<()> {
+    let existing = folder.ancestors().find(|it| it.exists()).unwrap_or(Path::new("."));
+    tempfile::tempfile_in(existing).map(drop).context(format_args!("cannot write snapshots to {}", folder.display()))
 }
 
-fn summary(cases: &[Case], seconds: f64) -> Answer {
-    let mut counts = BTreeMap::new();
-    cases.iter().for_each(|case| *counts.entry(case.result).or_insert(0) += 1);
-    let count = |ending| counts.get(&ending).copied().unwrap_or_default();
-    let (unfired, runs) = (case::unfired(cases), cases.iter().map(|case| case.runs).sum());
-    let held = count(Ending::Failed) + count(Ending::Error) == 0;
-
-    let mut parts: Vec<_> = cases.iter().filter_map(Case::text).collect();
-    let words = [
-        (Ending::Passed, "passed"),
-        (Ending::Blessed, "blessed"),
-        (Ending::Failed, "failed"),
-        (Ending::Error, "could not run"),
-        (Ending::Skipped, "skipped"),
-    ];
-    let tally: Vec<_> = words
-        .iter()
-        .filter(|(ending, _)| count(*ending) > 0)
-        .map(|(ending, word)| format!("{} {word}", count(*ending)))
-        .collect();
-    parts.push(format!("{} ({} in {seconds:.1} s)", tally.join(", "), text::count(runs, "run")));
-    if !unfired.is_empty() {
-        parts.push("\nDeclared, but fired by no scenario:".into());
-        parts.extend(unfired.iter().map(|hook| format!("  {}: {}", hook.hook, hook.reason)));
+fn bless(entry: &mut Entry, case: &mut Case) -> Result<()> {
+    if case.result != Ending::Passed {
+        return Ok(());
     }
-    let json = json!({
-        "ok": held, "passed": count(Ending::Passed), "blessed": count(Ending::Blessed), "failed": count(Ending::Failed),
-        "errored": count(Ending::Error), "skipped": count(Ending::Skipped), "runs": runs, "results": cases, "unfired": unfired,
-    });
-    Answer { incomplete: count(Ending::Error) > 0, ..Answer::new(held, parts.join("\n"), json) }
+    let before = entry.history.compare(&case.key, &case.trace, &case.trace);
+    if entry.history.bless(&case.key, &case.trace)? {
+        let shown = if let Ok(Comparison::Changed(_, diff)) = before { diff } else { case.trace.clone() };
+        (case.result, case.report) = (Ending::Blessed, shown);
+    }
+    Ok(())
+}
+
+fn section<'a>(entry: &'a Entry, case: &'a Case) -> Section<'a> {
+    let root = match &entry.scenario.plugin {
+        Some(Plugin::Folder(folder)) => Some(&**folder),
+        _ => entry.scenario.project.as_deref(),
+    };
+    Section { title: case.title(), faults: &case.faults, root, file: Some(&entry.file) }
 }

@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Answer, shared::Scenarios};
-use crate::{error::Result, text};
+use crate::domain::{error::Result, text};
 
 #[derive(Args)]
 pub(super) struct Tidy {
@@ -20,7 +20,7 @@ pub(super) struct Tidy {
 impl Tidy {
     pub fn answer(self) -> Result<Answer> {
         let mut removed = Vec::new();
-        for mut entry in self.scenarios.load(self.snapshots.as_ref())? {
+        for mut entry in self.scenarios.load(self.snapshots.as_deref())? {
             removed.extend(entry.history.fold()?.iter().map(|file| file.display().to_string()));
             entry.history.drop_review_notes()?;
         }

@@ -1,32 +1,8 @@
-//! Everything that differs between Codex releases. A new release should touch no other code.
+//! What differs between Codex releases, and Codex's own wording.
 
 use semver::Version;
 
-use super::observation::Exit;
-use crate::{Event, scenario::Call};
-
-/// Where the binary sits under a package's `vendor/<target>`, newest layout first.
-pub(crate) const BINARY_PATHS: [&str; 2] = ["bin/codex", "codex/codex"];
-
-/// Notifications in these families say nothing about hooks, unless the client knows them by name.
-/// Codex adds to them in most releases, and their timing is not fixed.
-pub(crate) const QUIET_NOTIFICATIONS: &[&str] = &[
-    "account",
-    "app",
-    "codex",
-    "command",
-    "deprecationNotice",
-    "error",
-    "fs",
-    "item",
-    "mcpServer",
-    "model",
-    "remoteControl",
-    "serverRequest",
-    "skills",
-    "thread",
-    "turn",
-];
+use super::{axis::SurfaceName, call::Call, event::Event, matcher, observation::Exit};
 
 pub(crate) const SESSION_END_TIME: &str = "SessionEnd gets 1s unless `timeout` says more, and never over 3s";
 
@@ -82,6 +58,16 @@ impl Dialect {
         self.minor >= 129
     }
 
+    /// Whether hooks without trust run when Codex is told to bypass it. Some releases take the flag and do nothing.
+    pub fn bypasses_trust(self, surface: SurfaceName) -> bool {
+        self.minor >= if surface == SurfaceName::Exec { 141 } else { 131 }
+    }
+
+    /// Before, only the shell, patches and MCP calls fire tool hooks.
+    pub fn runs_hooks_for_all_tools(self) -> bool {
+        self.minor >= 135
+    }
+
     pub fn reads_toml_hooks(self) -> bool {
         self.minor >= 124
     }
@@ -125,12 +111,14 @@ impl Dialect {
         }
     }
 
+    /// Codex offers `apply_patch` only to a model that it knows.
+    pub fn classic_model(self) -> &'static str {
+        if self.minor < 130 { "gpt-5.4" } else { "gpt-5.5" }
+    }
+
     /// Settings that a run needs, unless the user's config has its own.
     pub fn defaults(self, with_plugins: bool) -> Vec<(&'static str, &'static str)> {
-        // Codex offers `apply_patch` only to a model that it knows.
-        let model = if self.minor < 130 { "\"gpt-5.4\"" } else { "\"gpt-5.5\"" };
-        let mut settings =
-            vec![("model", model), ("approval_policy", "\"never\""), ("sandbox_mode", "\"danger-full-access\"")];
+        let mut settings = vec![("approval_policy", "\"never\""), ("sandbox_mode", "\"danger-full-access\"")];
         if self.minor < 124 {
             settings.push(("features.codex_hooks", "true"));
         }
@@ -169,7 +157,7 @@ impl Dialect {
 
     /// The namespace and name under which the model calls an MCP tool.
     pub fn mcp_call(self, server: &str, tool: &str) -> (Option<String>, String) {
-        let (server, tool) = (server.replace('-', "_"), tool.replace('-', "_"));
+        let (server, tool) = (matcher::mcp_part(server), matcher::mcp_part(tool));
         match self.minor {
             ..121 => (None, format!("mcp__{server}__{tool}")),
             121..135 => (Some(format!("mcp__{server}__")), tool),
@@ -177,21 +165,19 @@ impl Dialect {
         }
     }
 
-    /// The names by which a matcher can pick `call`. None means that it fires no tool hook.
+    /// The names by which a matcher can pick `call`. Those of the subagent tools depend on the model, and are left out.
     pub fn matcher_names(self, call: &Call) -> Vec<String> {
         let patch = ["apply_patch", "Edit", "Write"].map(String::from);
         match call {
             Call::Patch { heredoc: true, .. } if self.minor > 172 => {
                 ["Bash".to_owned()].into_iter().chain(patch).collect()
             }
-            Call::Shell { .. } | Call::Steer(_) | Call::Patch { heredoc: true, .. } => vec!["Bash".into()],
+            _ if call.is_shell() => vec!["Bash".into()],
             Call::Patch { .. } if self.minor >= 124 => patch.into(),
             Call::Mcp { server, tool, .. } if self.minor >= 124 => {
-                vec![format!("mcp__{server}__{tool}").replace('-', "_")]
+                vec![matcher::mcp_name(server, tool)]
             }
-            Call::Tool { name, .. } if self.minor >= 135 => vec![name.clone()],
-            Call::Spawn { .. } if self.minor >= 135 => vec!["spawn_agent".into()],
-            Call::Wait if self.minor >= 135 => vec!["multi_agent_v1wait_agent".into()],
+            Call::Tool { name, .. } if self.runs_hooks_for_all_tools() => vec![name.clone()],
             _ => Vec::new(),
         }
     }
@@ -237,11 +223,6 @@ pub(crate) fn is_failure_notice(feedback: &str) -> bool {
     feedback.contains("configured to block continuation on failure")
 }
 
-/// Whether a tool's output is Codex saying that a hook kept the call from running.
-pub(crate) fn is_blocked_call(output: &str) -> bool {
-    output.lines().next().is_some_and(|line| line.contains("blocked by PreToolUse hook"))
-}
-
 /// Whether an item shows `command`. Newer releases redact what looks like a credential in it.
 pub(crate) fn shows_command(shown: &str, command: &str) -> bool {
     let parts: Vec<_> = shown.trim().split("[REDACTED_SECRET]").map(regex::escape).collect();
@@ -249,25 +230,20 @@ pub(crate) fn shows_command(shown: &str, command: &str) -> bool {
     shown.trim() == command.trim() || (parts.len() > 1 && fits())
 }
 
-/// Whether a tool's output is that of a command which ran.
-pub(crate) fn is_command_output(output: &str) -> bool {
-    output.lines().take(4).any(|line| line.starts_with("Process exited with code"))
+/// Whether Codex refused to start a hook because its plugin is not as it was when it got trust.
+pub(crate) fn is_lost_trust(error: &str) -> bool {
+    error.contains("hook approval required") || error.contains("unsupported plugin entry")
 }
 
-/// Whether a tool's output is Codex saying that it has no such tool.
-pub(crate) fn is_unsupported_call(output: &str) -> bool {
-    output.starts_with("unsupported call") || output.starts_with("unsupported custom tool call")
-}
-
-/// Whether a shell command's output says that it outlasted Codex's wait, so that PostToolUse is not due.
-pub(crate) fn is_still_running(output: &str) -> bool {
-    output.lines().take(4).any(|line| line.starts_with("Process running with session ID"))
+/// Whether the reason for an approval is that the call has run in Codex's sandbox, and failed there.
+pub(crate) fn is_retry(reason: &str) -> bool {
+    reason.contains("retry without sandbox")
 }
 
 /// Whether a message tells a parent that its subagent has finished. Codex sends it with the next
 /// request, and makes one more for it if it comes just after the last. Which of the two is a race.
 pub(crate) fn is_subagent_notice(message: &str) -> bool {
-    message.starts_with("<subagent_notification>")
+    message.starts_with("<subagent_notification>") || message.starts_with("Message Type: FINAL_ANSWER")
 }
 
 /// Whether a notice is about loading hooks or config. Others tell of the machine or the model.

@@ -11,7 +11,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self(crate::text::printable(&message.to_string()))
+        Self(super::text::for_a_log(&message.to_string()))
     }
 }
 
@@ -42,6 +42,6 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 }
 
 macro_rules! bail {
-    ($($message:tt)*) => { return Err($crate::error::Error::new(format!($($message)*))) };
+    ($($message:tt)*) => { return Err($crate::domain::error::Error::new(format!($($message)*))) };
 }
 pub(crate) use bail;

@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, fmt, str::FromStr, sync::LazyLock};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Error, text};
+use super::{error::Error, text};
 
 /// A point in a Codex session at which hooks run.
 ///
@@ -121,5 +122,15 @@ impl TryFrom<String> for Event {
 
     fn try_from(name: String) -> Result<Self, Error> {
         name.parse()
+    }
+}
+
+impl JsonSchema for Event {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Event".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "enum": Self::ALL.iter().map(Self::to_string).collect::<Vec<_>>() })
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// A kind of failure. Reports and a scenario's `allow` call it by its kebab-case name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Fault {
@@ -22,7 +22,6 @@ pub enum Fault {
     /// A Stop hook kept blocking until the script ran out.
     StopLoop,
     /// A guard meant to refuse, and the tool ran. A fault in `check`; a note in a scenario.
-    #[serde(skip_deserializing)]
     GuardIgnored,
     /// A call was unsupported, a reply was left over, or a request came beyond the script.
     #[serde(skip_deserializing)]
@@ -41,6 +40,32 @@ pub enum Fault {
     Declaration,
     /// A matcher can never fit. A fault in `check`; a note in a scenario.
     DeadMatcher,
+    /// A row of a guard table did not come out as it must.
+    #[serde(skip_deserializing)]
+    Guard,
+    /// Under `check --strict`: a note, or a hook that was not triggered.
+    #[serde(skip_deserializing)]
+    Strict,
+}
+
+impl Fault {
+    /// The faults that are the hooks' own. The others say that the test itself did not hold.
+    pub(crate) const ALLOWABLE: [Self; 9] = [
+        Self::NoHooks,
+        Self::NotLoaded,
+        Self::Untrusted,
+        Self::HookFailed,
+        Self::Warning,
+        Self::StopLoop,
+        Self::GuardIgnored,
+        Self::Declaration,
+        Self::DeadMatcher,
+    ];
+
+    pub(crate) fn allowable(name: &str) -> Result<Self, String> {
+        let found = Self::ALLOWABLE.into_iter().find(|fault| fault.to_string().eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| format!("it must be one of {}", Self::ALLOWABLE.map(|fault| fault.to_string()).join(", ")))
+    }
 }
 
 impl fmt::Display for Fault {

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::Event;
+use super::event::Event;
 
 pub(crate) fn top_level_keys(event: Event) -> Vec<&'static str> {
     if event == Event::Interrupt {

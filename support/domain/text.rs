@@ -1,20 +1,64 @@
 //! Showing text that came from users, hooks or Codex.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
+
+/// What GitHub Actions, Azure Pipelines and TeamCity take for a command.
+const RUNNER_MARKS: [&str; 3] = ["##[", "##vso[", "##teamcity["];
+
+fn is_unsafe(c: char) -> bool {
+    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let not_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
+    (c.is_control() && c != '\n' && c != '\t') || reorders || not_xml
+}
 
 /// Escapes whatever a terminal or an XML parser would act on. Line breaks and tabs stay.
 pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        let not_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
-        if (c.is_control() && c != '\n' && c != '\t') || reorders || not_xml {
+        if is_unsafe(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+/// [`printable`], and also safe in a CI log, where a runner obeys `::name::` at the start of a line and `##[` anywhere.
+pub(crate) fn for_a_log(text: &str) -> String {
+    let defused = |line: &str| match line.trim_start() {
+        rest if rest.starts_with("::") => format!("{}\\{rest}", &line[..line.len() - rest.len()]),
+        _ => line.to_owned(),
+    };
+    let text: String = printable(text).split_inclusive('\n').map(defused).collect();
+    RUNNER_MARKS.iter().fold(text, |text, mark| text.replace(mark, &mark.replace('[', "\\[")))
+}
+
+/// JSON text that neither a terminal nor a CI runner will obey, and that parses to the same value.
+pub(crate) fn json_text_for_a_log(json: &str) -> String {
+    let escaped = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let json: String = json.chars().map(escaped).collect();
+    RUNNER_MARKS.iter().fold(json, |json, mark| json.replace(mark, &mark.replace('[', "\\u005b")))
+}
+
+/// A block of Markdown that shows `text` as it is. A fence must be longer than any run of backticks inside it.
+pub(crate) fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", printable(text))
+}
+
+/// A path as a user types it, where no shell has filled in `~`.
+pub(crate) fn with_home(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    path.strip_prefix("~").ok().zip(dirs::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// A file's text without what an editor may add. A carriage return in a command would reach the shell.
+pub(crate) fn as_typed(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 /// Codex colours its log even when no terminal reads it.
@@ -71,13 +115,13 @@ pub(crate) fn suggestion(nearest: Option<impl std::fmt::Display>) -> String {
     nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
-/// `value` with each string in it changed.
+/// `value` with each string in it changed. Keys stay.
 pub(crate) fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
     match value {
         Value::String(text) => change(text).into(),
         Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
         Value::Object(fields) => {
-            fields.iter().map(|(name, field)| (change(name), map_strings(field, change))).collect()
+            fields.iter().map(|(name, field)| (name.clone(), map_strings(field, change))).collect()
         }
         other => other.clone(),
     }
@@ -113,6 +157,18 @@ mod tests {
     #[test]
     fn a_line_is_cut_between_characters() {
         assert_eq!(one_line(" é\néé ", 3), "é\\né…");
+    }
+
+    #[test]
+    fn a_runner_finds_no_command() {
+        assert_eq!(for_a_log("a::b\n \t::error::x\ny ##[group]"), "a::b\n \t\\::error::x\ny ##\\[group]");
+        assert_eq!(json_text_for_a_log("[\"##[error]\u{9b}\"]"), r###"["##\u005berror]\u009b"]"###);
+    }
+
+    #[test]
+    fn only_a_near_name_is_offered() {
+        let near = |typed| nearest(typed, ["guard", "SessionStart"]);
+        assert_eq!(["gaurd", "sessionstar", "Notification"].map(near), [Some("guard"), Some("SessionStart"), None]);
     }
 
     #[test]

@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Options, install};
+use super::{Options, home, install};
 use crate::{
-    Scenario,
-    error::{Context, Result},
-    helper,
+    domain::{
+        axis::ModelName,
+        error::{Context, Result},
+    },
     inventory::{Sources, manifest, read_config},
-    scenario::{McpTool, Source},
+    sandbox::Sandbox,
+    scenario::{McpTool, Plan, Source},
 };
 
 /// Codex splits a key at every dot, so names that may hold one go inside the value.
-fn flag(key: &str, value: &Value) -> Result<String> {
+pub(super) fn flag(key: &str, value: &Value) -> Result<String> {
     let value = value
         .serialize(toml_edit::ser::ValueSerializer::new())
         .context(format_args!("cannot write `{key}` as TOML"))?;
@@ -27,7 +29,18 @@ pub(super) fn provider(url: &str) -> Result<Vec<String>> {
     Ok(vec![flag("model_provider", &"hooktrace".into())?, flag("model_providers.hooktrace", &provider)?])
 }
 
-pub(super) fn all(scenario: &Scenario, options: &Options, sources: &Sources, model_url: &str) -> Result<Vec<String>> {
+pub(super) fn model(slug: &str) -> Result<String> {
+    flag("model", &slug.into())
+}
+
+pub(super) fn all(
+    plan: &Plan,
+    options: &Options,
+    sources: &Sources,
+    sandbox: &Sandbox,
+    model_url: &str,
+) -> Result<Vec<String>> {
+    let (install, settings) = (&plan.install, &plan.settings);
     let configs: Vec<Value> =
         sources.project_folders().iter().chain([&sources.codex_home]).map(|folder| read_config(folder)).collect();
     let configured =
@@ -39,30 +52,36 @@ pub(super) fn all(scenario: &Scenario, options: &Options, sources: &Sources, mod
     }
     let mut flags: Vec<String> =
         defaults.into_iter().filter(|(key, _)| !configured(key)).map(|(key, value)| format!("{key}={value}")).collect();
+    match &settings.model {
+        ModelName::Classic if !configured("model") => flags.push(model(sources.dialect.classic_model())?),
+        ModelName::Classic | ModelName::Default => {}
+        ModelName::Slug(slug) => flags.push(model(slug)?),
+    }
     flags.extend(provider(model_url)?);
-    if scenario.trust_project.0 {
+    if settings.trusts_project {
         let trusted = [&sources.workspace, &sources.cwd]
             .map(|folder| (folder.to_string_lossy().into(), json!({ "trust_level": "trusted" })));
         flags.push(flag("projects", &Map::from_iter(trusted).into())?);
     }
-    for (event, groups) in install::events(scenario, Source::Flag) {
+    for (event, groups) in install::events(install, Source::Flag) {
         flags.push(flag(&format!("hooks.{event}"), &groups)?);
     }
-    flags.extend(mcp_servers(&scenario.mcp_tools)?);
-    if !scenario.plugin_mcp && !options.plugin_mcp {
+    flags.extend(mcp_servers(&install.mcp_tools, sandbox)?);
+    if !settings.starts_plugin_mcp && !options.plugin_mcp {
         flags.extend(plugin_servers_off(sources)?);
     }
-    flags.extend(scenario.flags.iter().cloned());
+    flags.extend(home::overrides(plan, sources)?);
+    flags.extend(settings.flags.iter().cloned());
     Ok(flags)
 }
 
-fn mcp_servers(tools: &[McpTool]) -> Result<Vec<String>> {
+fn mcp_servers(tools: &[McpTool], sandbox: &Sandbox) -> Result<Vec<String>> {
     let mut servers: BTreeMap<&str, Vec<&McpTool>> = BTreeMap::new();
     for tool in tools {
         servers.entry(&tool.server).or_default().push(tool);
     }
     let server = |(name, tools): (&str, Vec<&McpTool>)| {
-        let (program, [mark, role]) = helper::command_line("mcp").context("cannot find this program")?;
+        let (program, [mark, role]) = sandbox.helper("mcp");
         // Unless a server is required, a turn can start before it has.
         let config = json!({ "command": program, "args": [mark, role, json!(tools).to_string()], "required": true, "startup_timeout_sec": 60 });
         flag(&format!("mcp_servers.{name}"), &config)

@@ -1,4 +1,4 @@
-//! Laying a scenario's files into the sandbox.
+//! Laying a plan's files into the sandbox.
 
 use std::{
     collections::BTreeMap,
@@ -7,19 +7,18 @@ use std::{
 };
 
 use serde_json::{Map, Value, json};
-use toml_edit::DocumentMut;
 
+use super::home;
 use crate::{
-    Scenario,
-    error::{Context, Result, bail},
+    domain::error::{Context, Result, bail},
     sandbox::{Sandbox, files},
-    scenario::Source,
+    scenario::{Install, Plan, Source},
 };
 
 /// The scenario's hooks of one source, as the `hooks` object of hooks.json.
-pub(super) fn events(scenario: &Scenario, source: Source) -> Map<String, Value> {
+pub(super) fn events(install: &Install, source: Source) -> Map<String, Value> {
     let mut groups: BTreeMap<String, Vec<Value>> = BTreeMap::new();
-    for hook in scenario.hooks.iter().filter(|hook| hook.source == source) {
+    for hook in install.hooks.iter().filter(|hook| hook.source == source) {
         groups.entry(hook.event.to_string()).or_default().push(hook.group());
     }
     groups.into_iter().map(|(event, groups)| (event, groups.into())).collect()
@@ -49,59 +48,32 @@ fn append_config(folder: &Path, text: &str, events: &Map<String, Value>) -> Resu
     files::write(&file, config)
 }
 
-pub(super) fn lay_out(scenario: &Scenario, sandbox: &Sandbox) -> Result<()> {
+pub(super) fn lay_out(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
+    let install = &plan.install;
     let (home, project) = (&sandbox.codex_home, sandbox.workspace.join(".codex"));
-    if let Some(prepared) = &scenario.home {
-        adopt_home(prepared, home)?;
-    }
-    if let Some(folder) = &scenario.project {
+    home::adopt(plan, sandbox)?;
+    if let Some(folder) = &install.project {
         files::copy_tree(folder, &sandbox.workspace, |_| true)?;
     }
-    write_files(&scenario.write, &sandbox.workspace, "")?;
-    if let Some(file) = &scenario.hooks_file {
+    write_files(&install.write, sandbox, "")?;
+    if let Some(file) = &install.hooks_file {
         files::write(&home.join("hooks.json"), fs::read(file).context(file.display())?)?;
     }
-    write_hooks_json(&home.join("hooks.json"), &events(scenario, Source::User))?;
-    write_hooks_json(&project.join("hooks.json"), &events(scenario, Source::Project))?;
-    append_config(home, &scenario.config, &events(scenario, Source::UserToml))?;
-    append_config(&project, "", &events(scenario, Source::ProjectToml))
+    write_hooks_json(&home.join("hooks.json"), &events(install, Source::User))?;
+    write_hooks_json(&project.join("hooks.json"), &events(install, Source::Project))?;
+    append_config(home, &install.config, &events(install, Source::UserToml))?;
+    append_config(&project, "", &events(install, Source::ProjectToml))
 }
 
-pub(super) fn write_files(contents: &BTreeMap<PathBuf, String>, workspace: &Path, thread: &str) -> Result<()> {
-    let filled = |text: &str| if thread.is_empty() { text.into() } else { text.replace("{{thread_id}}", thread) };
-    contents
-        .iter()
-        .try_for_each(|(path, text)| files::write(&workspace.join(filled(&path.to_string_lossy())), filled(text)))
+/// Where a scenario's path lies: in the workspace, or under `~/` in the sandbox's HOME.
+pub(super) fn place(path: &Path, sandbox: &Sandbox) -> PathBuf {
+    path.strip_prefix("~").map_or_else(|_| sandbox.workspace.join(path), |rest| sandbox.root.join("home").join(rest))
 }
 
-/// Copies a prepared home, so that the run cannot change it. Its login stays behind: merely starting
-/// Codex on a copy can spend the refresh token.
-fn adopt_home(prepared: &Path, home: &Path) -> Result<()> {
-    const LEFT_BEHIND: [&str; 6] = ["auth.json", "sessions", "archived_sessions", "log", "tmp", ".tmp"];
-    files::copy_tree(prepared, home, |name| !LEFT_BEHIND.contains(&name) && !name.contains(".sqlite"))?;
-    for name in ["config.toml", "hooks.json"] {
-        // A write through a link would reach the original.
-        if let (true, Ok(content)) = (home.join(name).is_symlink(), fs::read(prepared.join(name))) {
-            fs::remove_file(home.join(name)).context(name)?;
-            files::write(&home.join(name), content)?;
-        }
-    }
-    let file = home.join("config.toml");
-    let Some(mut config) = fs::read_to_string(&file).ok().and_then(|text| text.parse::<DocumentMut>().ok()) else {
-        return Ok(());
-    };
-    // Trust is stored under the path of the hook's file, and its hash does not depend on that path.
-    if let Some(state) =
-        config.get_mut("hooks").and_then(|hooks| hooks.as_table_like_mut()?.get_mut("state")?.as_table_like_mut())
-    {
-        let spellings = [prepared.canonicalize(), std::path::absolute(prepared)];
-        let moved = |key: &str| {
-            spellings.iter().flatten().find_map(|old| Some(home.join(Path::new(key).strip_prefix(old).ok()?)))
-        };
-        let entries: Vec<_> = state.iter().filter_map(|(key, entry)| Some((moved(key)?, entry.clone()))).collect();
-        for (key, entry) in entries {
-            state.insert(&key.to_string_lossy(), entry);
-        }
-    }
-    files::write(&file, config.to_string())
+pub(super) fn write_files(contents: &BTreeMap<PathBuf, String>, sandbox: &Sandbox, thread: &str) -> Result<()> {
+    let filled =
+        |text: &str| -> String { if thread.is_empty() { text.into() } else { text.replace("{{thread_id}}", thread) } };
+    contents.iter().try_for_each(|(path, text)| {
+        files::write(&place(filled(&path.to_string_lossy()).as_ref(), sandbox), filled(text))
+    })
 }

@@ -9,15 +9,20 @@ use std::{
 
 use serde_json::json;
 
-use super::{Halt, install};
+use super::install;
 use crate::{
-    Codex, Scenario,
-    app_server::{AppServer, Breakdown, Deadline},
-    codex::{self, cache, dialect::PluginRoute},
-    error::{Context, Result, bail},
+    codex::{
+        self, Codex, cache,
+        surface::{self, Halt, Registry},
+    },
+    domain::{
+        dialect::PluginRoute,
+        error::{Context, Result, bail},
+        journal::Breakdown,
+    },
     inventory::manifest,
     sandbox::{Sandbox, files},
-    scenario::{Plugin, Source},
+    scenario::{Install, Plugin, Source},
 };
 
 const MARKETPLACE: &str = "hooktrace";
@@ -30,9 +35,9 @@ pub(super) struct Offered {
 
 impl Offered {
     /// The scenario's plugin, if it has one. Its npm packages are in the cache by now.
-    pub fn of(scenario: &Scenario, sandbox: &Sandbox) -> Result<Option<Self>> {
-        let inline = install::events(scenario, Source::Plugin);
-        let folder = match &scenario.plugin {
+    pub fn of(plan: &Install, sandbox: &Sandbox) -> Result<Option<Self>> {
+        let inline = install::events(plan, Source::Plugin);
+        let folder = match &plan.plugin {
             Some(Plugin::Folder(folder)) => folder.canonicalize().context(folder.display())?,
             Some(Plugin::Npm(plugin)) => match cache::package(&plugin.npm)?.join(&plugin.path) {
                 folder if folder.is_dir() => folder,
@@ -69,12 +74,18 @@ impl Offered {
         let installed = match codex.dialect().plugin_route() {
             PluginRoute::None => return Ok(None),
             PluginRoute::Request => {
-                self.install_by_request(codex, sandbox, &marketplace, limit).await.map_err(|breakdown| breakdown.what)
+                let registry = Registry::new(codex, sandbox, &[], &[], limit);
+                match surface::install_plugin(registry, &marketplace.join(CATALOGUE), &self.name).await {
+                    Err(Halt::Breakdown(breakdown)) => Err(breakdown.what),
+                    other => Ok(other?),
+                }
             }
             PluginRoute::Command => self.install_by_command(codex, sandbox, &marketplace, limit).await,
         };
         if let Err(cause) = installed {
-            let ours = manifest::problem(&self.folder).map(|problem| format!("{problem}\n")).unwrap_or_default();
+            let ours = manifest::problem_on(&self.folder, codex.dialect())
+                .map(|problem| format!("{problem}\n"))
+                .unwrap_or_default();
             return Err(Breakdown::new(format!("Codex did not install the plugin: {ours}{cause}")).into());
         }
         Ok(manifest::installed(&sandbox.codex_home).into_iter().find(|(id, _)| *id == self.id()).map(|(_, root)| root))
@@ -99,25 +110,6 @@ impl Offered {
             sandbox.run(&codex.path, &codex::arguments(&[], command), &[], limit).await?;
         }
         Ok(())
-    }
-
-    async fn install_by_request(
-        &self,
-        codex: &Codex,
-        sandbox: &Sandbox,
-        marketplace: &Path,
-        limit: Duration,
-    ) -> Result<(), Breakdown> {
-        let (mut server, _) = AppServer::start(sandbox, &codex.path, &[], &[], Deadline::after(limit))
-            .map_err(|cause| Breakdown::new(cause.to_string()))?;
-        server.initialize().await?;
-        server
-            .request(
-                "plugin/install",
-                json!({ "marketplacePath": marketplace.join(CATALOGUE), "pluginName": self.name }),
-            )
-            .await?;
-        server.close().await
     }
 }
 

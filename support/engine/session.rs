@@ -1,206 +1,218 @@
-//! Codex processes and threads: starting them, listing their hooks, and giving trust once.
+//! The turns of one run, on any surface.
 
-use std::sync::Arc;
-
-use serde_json::{Map, Value, json};
-
-use super::{
-    Halt,
-    record::{Record, Step},
-    stage::Stage,
-    turn,
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
 };
+
+use super::{disk, install, stage::Stage, trust};
 use crate::{
-    Event,
-    app_server::{AppServer, Breakdown, Deadline, StderrTail},
-    error::{Context, Error},
-    inventory::{Inventory, Layer},
-    observer::Collected,
-    scenario::{Move, Thread, Turn},
+    codex::surface::{Deadline, Halt, Surface},
+    domain::{
+        error::Result,
+        event::Event,
+        handler::{Handler, Inventory, Layer, State},
+        journal::{Breakdown, Journal, Sight, Thread, TurnLog},
+        observation::{Collected, Observation},
+    },
+    scenario::Step,
 };
 
-pub(super) struct Session<'a> {
+/// How long after its turn an awaited async hook may take to start, before it counts as never run.
+const ASYNC_START: Duration = Duration::from_secs(5);
+/// Only what the keeper could not end, such as a setuid program, can hold up the last look.
+const LAST_LOOK: Duration = Duration::from_secs(5);
+
+pub(super) struct Session<'a, S> {
     stage: &'a Stage<'a>,
-    server: Option<AppServer>,
-    pub stderr: Option<StderrTail>,
+    surface: S,
     thread: String,
-    inventory: Arc<Inventory>,
+    began: SystemTime,
 }
 
-impl<'a> Session<'a> {
+impl<'a, S: Surface<'a>> Session<'a, S> {
     pub fn new(stage: &'a Stage<'a>) -> Self {
-        Self { stage, server: None, stderr: None, thread: String::new(), inventory: Arc::default() }
+        Self { stage, surface: S::new(stage.launch()), thread: String::new(), began: SystemTime::now() }
     }
 
-    /// Plays every turn into `record`, which keeps what was seen if Codex breaks down.
-    pub async fn play(&mut self, record: &mut Record) -> Result<(), Halt> {
-        for turn in &self.stage.scenario.turns {
-            let step = record.steps.push_mut(Step::default());
-            let played = self.step(turn, step).await;
-            step.inventory = Arc::clone(&self.inventory);
-            step.messages.extend(self.server.iter_mut().flat_map(AppServer::drain));
-            (step.exchanges, step.unused_replies) = self.stage.model.finish();
+    /// Writes into `journal`, which keeps what was seen if Codex breaks down.
+    pub async fn play(
+        mut self,
+        journal: &mut Journal,
+        next: impl FnMut(&Journal) -> Result<Option<Step>>,
+    ) -> Result<(), Halt> {
+        let stage = self.stage;
+        let played = self.turns(journal, next).await;
+        journal.blind.extend(self.surface.blind());
+        journal
+            .blind
+            .extend(stage.observer.iter().filter_map(|observer| Some((Sight::HookProcesses, observer.lost()?))));
+        journal.model = stage.model.slug();
+        let mut strays = stage.sandbox.sweep();
+        if played.is_ok() && !strays.is_empty() {
+            strays.sort();
+            journal.notes.push(format!("ended what the run left running: {}", strays.join(", ")));
+        }
+        let last_look = async {
+            if let (Err(_), Some(observer), Some(log)) = (&played, &stage.observer, journal.turns.last_mut()) {
+                let earlier = log.observations.len();
+                observer.collect(&mut log.observations).await;
+                log.observations[earlier..].iter_mut().for_each(|seen| seen.collected = Collected::AfterSweep);
+            }
+            journal.stderr_tail = self.surface.stderr().await;
+        };
+        tokio::time::timeout(LAST_LOOK, last_look).await.ok();
+        played
+    }
+
+    async fn turns(
+        &mut self,
+        journal: &mut Journal,
+        mut next: impl FnMut(&Journal) -> Result<Option<Step>>,
+    ) -> Result<(), Halt> {
+        while let Some(step) = next(journal)? {
+            let mut log =
+                TurnLog { action: step.action, prompt: step.prompt.clone(), opens: step.opens, ..TurnLog::default() };
+            let played = self.turn(&step, &mut log, journal).await;
+            log.inventory = journal.inventories.len().checked_sub(1);
+            (log.requests, log.unused_replies) = self.stage.model.finish();
+            journal.turns.push(log);
             played?;
         }
-        self.finish(record).await
+        self.finish(journal).await
+    }
+
+    async fn turn(&mut self, step: &Step, log: &mut TurnLog, journal: &mut Journal) -> Result<(), Halt> {
+        let (stage, is_first) = (self.stage, journal.turns.is_empty());
+        // Codex reads hooks as a thread opens, so changes go first. The first turn's need its thread's id.
+        if !is_first {
+            self.change_files(step).await?;
+        }
+        if let Some(how) = step.opens.or(is_first.then_some(Thread::New)) {
+            self.open(how, log, journal).await?;
+        }
+        if is_first {
+            self.change_files(step).await?;
+        }
+        let hooks = journal.inventories.last().expect("the first turn opens a thread");
+        log.thread.clone_from(&self.thread);
+        stage.model.begin(&self.thread, step.replies.clone())?;
+        let played = self.surface.play(step, hooks, log).await;
+        if log.thread.is_empty() {
+            log.thread = stage.model.thread().unwrap_or_default();
+        }
+        self.thread.clone_from(&log.thread);
+        let end = played?;
+        self.await_hooks(step, hooks, &mut log.observations).await?;
+        disk::after_turn(stage, step, hooks, log);
+        log.end = Some(end);
+        Ok(())
+    }
+
+    async fn change_files(&self, step: &Step) -> Result<()> {
+        install::write_files(&step.write, self.stage.sandbox, &self.thread)?;
+        match &step.before {
+            Some(script) => self.stage.run_before(script, &self.thread).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn open(&mut self, how: Thread, log: &mut TurnLog, journal: &mut Journal) -> Result<(), Halt> {
+        // Resuming a thread that is loaded fires nothing, so it takes a new process.
+        if how == Thread::Resume {
+            self.surface.close().await?;
+            self.collect(&mut log.observations).await?;
+            log.observations.iter_mut().for_each(|seen| seen.collected = Collected::AtRestart);
+        }
+        let mut hooks = self.inventory().await?;
+        // Trust is stored once, and never renewed.
+        let reviews = if journal.turns.is_empty() { trust::reviews(self.stage, &hooks)? } else { Vec::new() };
+        if !reviews.is_empty() {
+            self.surface.review(&reviews).await?;
+            hooks = self.inventory().await?;
+        }
+        journal.inventories.push(hooks);
+        self.thread = self.surface.open(how, &self.thread).await?;
+        Ok(())
+    }
+
+    async fn inventory(&mut self) -> Result<Inventory, Halt> {
+        let listed = self.surface.hooks().await?;
+        Ok(trust::as_played(self.stage, self.stage.sources.inventory(listed)))
     }
 
     /// Lets the hooks at shutdown run, and looks at what is left of the plugins' trust.
-    async fn finish(&mut self, record: &mut Record) -> Result<(), Halt> {
-        let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
-        let has_plugins = self.inventory.handlers.iter().any(|handler| handler.source == Layer::Plugin);
-        let outlasts_turns = record
-            .handlers()
-            .any(|handler| handler.is_async || handler.known_event().is_none_or(|event| event == Event::SessionEnd));
-        self.server.iter_mut().for_each(|server| server.begin_turn(deadline, Default::default()));
-        if let Some(server) = self.server.take_if(|_| outlasts_turns) {
-            server.close().await?;
+    async fn finish(&mut self, journal: &mut Journal) -> Result<(), Halt> {
+        let outlasts_turns =
+            |handler: &Arc<Handler>| handler.is_async || handler.known_event().is_none_or(|it| it == Event::SessionEnd);
+        // Otherwise no hook can tell a clean exit from the sweep, and a clean exit takes a tenth of a run.
+        if self.stage.stock || journal.handlers().any(outlasts_turns) {
+            self.surface.close().await?;
         }
-        turn::collect_observations(stage, deadline, &mut record.at_shutdown).await?;
-        if has_plugins {
-            // A hook at shutdown can change its plugin too, which only the next Codex can tell.
-            if self.server.is_none() {
-                self.server.insert(start(stage, deadline)?.0).initialize().await?;
-            }
-            let server = self.server.as_mut().expect("it was started above");
-            record.last_inventory = Some(Arc::new(list_hooks(stage, server).await?));
-        }
-        // No hook is left to tell a clean exit from the sweep, and a clean exit takes a tenth of a run.
-        if let Some(server) = self.server.take_if(|_| stage.stock) {
-            server.close().await?;
+        self.collect(&mut journal.at_shutdown).await?;
+        let Some(hooks) = journal.inventories.last() else { return Ok(()) };
+        disk::add_lacks(self.stage, hooks, &mut journal.at_shutdown);
+        if hooks.handlers.iter().any(|handler| handler.source == Layer::Plugin) {
+            let now = self.inventory().await?;
+            journal.plugin_changes = disk::plugin_changes(self.stage, hooks, &now, self.began);
+            journal.last_inventory = Some(now);
         }
         Ok(())
     }
 
-    async fn step(&mut self, turn: &Turn, step: &mut Step) -> Result<(), Halt> {
-        self.prepare(turn, step).await?;
-        (step.thread, step.inventory) = (self.thread.clone(), Arc::clone(&self.inventory));
-        // The clock starts anew, so that a slow start-up takes nothing from the hooks.
-        let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
-        let server = self.server.as_mut().expect("`prepare` started it");
-        server.begin_turn(deadline, turn.approval);
-        let end = turn::play(stage, server, turn, step).await?;
-        if let Some(server) = self.server.take_if(|_| turn.action == Move::Quit) {
-            server.close().await?;
-        }
-        turn::settle(stage, turn, step, deadline).await?;
-        step.end = Some(end);
-        Ok(())
-    }
-
-    /// Gives the turn its files, a running Codex and its thread.
-    async fn prepare(&mut self, turn: &Turn, step: &mut Step) -> Result<(), Halt> {
-        let (stage, deadline) = (self.stage, Deadline::after(self.stage.limit));
-        let first = self.thread.is_empty();
-        let opens = turn.thread.or(first.then_some(Thread::New));
-        // Codex reads hooks as a thread opens, so changes go first. The first turn's need its thread's id.
-        if !first {
-            turn::change_files(stage, turn, &self.thread).await?;
-        }
-        if let Some(server) = &mut self.server {
-            server.begin_turn(deadline, turn.approval);
-        }
-        // Resuming a thread that is loaded fires nothing, so it takes a new process.
-        if let Some(server) = self.server.take_if(|_| opens == Some(Thread::Resume)) {
-            server.close().await?;
-            turn::collect_observations(stage, deadline, &mut step.observations).await?;
-            step.observations.iter_mut().for_each(|seen| seen.collected = Collected::AtRestart);
-        }
-        if self.server.is_none() {
-            let (server, stderr) = start(stage, deadline)?;
-            self.stderr = Some(stderr);
-            self.server.insert(server).initialize().await?;
-        }
-        let server = self.server.as_mut().expect("it was started above");
-        if let Some(how) = opens {
-            self.inventory = Arc::new(list_hooks(stage, server).await?);
-            if first && give_trust(stage, server, &self.inventory).await? {
-                self.inventory = Arc::new(list_hooks(stage, server).await?);
-            }
-            self.thread = open_thread(stage, server, how, &self.thread).await?;
-        }
-        if first {
-            turn::change_files(stage, turn, &self.thread).await?;
-        }
-        Ok(())
-    }
-}
-
-fn start(stage: &Stage<'_>, deadline: Deadline) -> Result<(AppServer, StderrTail), Error> {
-    AppServer::start(stage.sandbox, &stage.codex.path, &stage.sources.flags, &stage.variables, deadline)
-        .context("cannot start Codex")
-}
-
-async fn list_hooks(stage: &Stage<'_>, server: &mut AppServer) -> Result<Inventory, Breakdown> {
-    if !stage.sources.dialect.lists_hooks() {
-        return Ok(stage.sources.inventory(None));
-    }
-    let listing = server.request("hooks/list", json!({ "cwds": [stage.sources.cwd] })).await?;
-    Ok(stage.sources.inventory(Some(crate::app_server::listing::inventory(&listing["data"][0]))))
-}
-
-/// Stores trust as Codex's own review of hooks does. Says whether it stored anything.
-async fn give_trust(stage: &Stage<'_>, server: &mut AppServer, inventory: &Inventory) -> Result<bool, Halt> {
-    let scenario = stage.scenario;
-    let keys_of = |names: &[String]| -> Result<Vec<&String>, Error> {
-        let picks = names.iter().map(|name| {
-            Some(inventory.pick(name))
-                .filter(|picked| !picked.is_empty())
-                .ok_or_else(|| Error::new(format!("no hook or event is named `{name}`")))
-        });
-        Ok(picks
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .flatten()
-            .filter_map(|handler| Some(&handler.trust.as_ref()?.0))
-            .collect())
-    };
-    let (distrusted, disabled) = (keys_of(&scenario.distrust)?, keys_of(&scenario.disable)?);
-    let mut state = Map::new();
-    for handler in &inventory.handlers {
-        let Some((key, hash)) = &handler.trust else { continue };
-        // A prepared home keeps the trust that it has; only what the run adds to it gets more.
-        let added = match handler.source {
-            Layer::Plugin => stage.sources.plugin.as_ref().is_some_and(|(id, _)| key.starts_with(&format!("{id}:"))),
-            _ => scenario.hooks_file.is_some() && handler.file == stage.sandbox.codex_home.join("hooks.json"),
+    async fn collect(&self, into: &mut Vec<Observation>) -> Result<(), Breakdown> {
+        let Some(observer) = &self.stage.observer else { return Ok(()) };
+        let collected = async {
+            observer.collect(into).await;
+            Ok(())
         };
-        let trusts = scenario.trust.0
-            && stage.sources.dialect.needs_trust()
-            && (scenario.home.is_none() || added)
-            && !distrusted.contains(&key);
-        let fields = [
-            trusts.then(|| ("trusted_hash".into(), hash.clone().into())),
-            disabled.contains(&key).then(|| ("enabled".into(), false.into())),
-        ];
-        let entry: Map<String, Value> = fields.into_iter().flatten().collect();
-        state.extend((!entry.is_empty()).then(|| (key.clone(), entry.into())));
+        Deadline::after(self.stage.limit).limit("the end of an async hook", collected).await
     }
-    if state.is_empty() {
-        return Ok(false);
+
+    /// Waits for the hooks that outlast the turn.
+    async fn await_hooks(&self, step: &Step, hooks: &Inventory, seen: &mut Vec<Observation>) -> Result<(), Breakdown> {
+        self.collect(seen).await?;
+        let Some(observer) = &self.stage.observer else { return Ok(()) };
+        while is_async_hook_due(step, hooks, seen)
+            && tokio::time::timeout(ASYNC_START, observer.next_start()).await.is_ok()
+        {
+            self.collect(seen).await?;
+        }
+        Ok(())
     }
-    let edit = json!({ "keyPath": "hooks.state", "mergeStrategy": "upsert", "value": state });
-    server.request("config/batchWrite", json!({ "edits": [edit], "reloadUserConfig": true })).await?;
-    Ok(true)
 }
 
-async fn open_thread(
-    stage: &Stage<'_>,
-    server: &mut AppServer,
-    how: Thread,
-    current: &str,
-) -> Result<String, Breakdown> {
-    let (method, mut params) = match how {
-        Thread::New => ("thread/start", json!({})),
-        Thread::Clear => ("thread/start", json!({ "sessionStartSource": "clear" })),
-        Thread::Resume => ("thread/resume", json!({ "threadId": current })),
-        Thread::Fork => ("thread/fork", json!({ "threadId": current })),
-    };
-    params["cwd"] = json!(stage.sources.cwd);
-    params["approvalPolicy"] = json!(stage.scenario.approval_policy);
-    params["sandbox"] = json!(stage.scenario.sandbox);
-    let opened = server.request(method, params).await?;
-    opened["thread"]["id"]
-        .as_str()
-        .map(Into::into)
-        .ok_or_else(|| Breakdown::new(format!("Codex answered `{method}` without a thread id")))
+fn is_async_hook_due(step: &Step, hooks: &Inventory, seen: &[Observation]) -> bool {
+    let runs_async = |handler: &&Arc<Handler>| handler.is_async && handler.state == State::Active;
+    // Handlers with one and the same command cannot be told apart, so each is due its share of the runs.
+    let (mut sharers, mut runs) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
+    hooks
+        .handlers
+        .iter()
+        .filter(runs_async)
+        .for_each(|handler| *sharers.entry(handler.observed_as()).or_default() += 1);
+    seen.iter().for_each(|seen| *runs.entry(seen.key()).or_default() += 1);
+    step.awaits.iter().any(|(name, due)| {
+        let mut keys = hooks.pick(name).into_iter().filter(runs_async).map(|handler| handler.observed_as());
+        keys.any(|key| runs.get(&key).copied().unwrap_or_default() < due * sharers[&key])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Codex cannot be made to start one of two such hooks late.
+    #[test]
+    fn async_hooks_with_one_command_are_each_awaited() {
+        let seen = Observation { event: "Stop".into(), ..Observation::default() };
+        let handler = Arc::new(Handler { event: "Stop".into(), is_async: true, ..Handler::default() });
+        let hooks = Inventory { handlers: vec![handler; 2], ..Inventory::default() };
+        let step = Step::default().awaiting(&[Event::Stop]);
+        assert_eq!(
+            [0, 1, 2].map(|runs| is_async_hook_due(&step, &hooks, &vec![seen.clone(); runs])),
+            [true, true, false]
+        );
+    }
 }

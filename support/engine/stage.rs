@@ -1,25 +1,22 @@
 //! Getting a sandbox ready, up to the moment when Codex can start.
 
-use std::{
-    ffi::OsString,
-    fs,
-    net::TcpListener,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{ffi::OsString, fs, net::TcpListener, path::Path, time::Duration};
 
-use super::{
-    Halt, Options, flags, install, plugin,
-    record::Record,
-    tuning::{self, Shortcuts},
-};
+use super::{Options, flags, install, plugin, template, tuning::Shortcuts};
 use crate::{
-    Codex, Scenario,
-    error::{Context, Error, Result},
-    inventory::{Sources, manifest},
+    codex::{
+        Codex,
+        surface::{self, Halt, Launch},
+    },
+    domain::{
+        error::{Context, Error, Result},
+        journal::{Journal, Sight},
+    },
+    inventory::{Naming, Sources, manifest},
     model::Model,
-    observer::{Observer, Shell},
+    observer::Observer,
     sandbox::Sandbox,
+    scenario::{Hook, Plan},
 };
 
 /// Codex reads this folder whatever its home is.
@@ -29,102 +26,108 @@ type Variables = Vec<(String, OsString)>;
 
 /// All that a session needs, and none of what it changes.
 pub(super) struct Stage<'a> {
-    pub scenario: &'a Scenario,
-    pub codex: &'a Codex,
+    pub plan: &'a Plan,
+    codex: &'a Codex,
     pub sandbox: &'a Sandbox,
     pub model: Model,
     pub observer: Option<Observer>,
     pub sources: Sources,
     /// For Codex, beyond the sandbox's own.
-    pub variables: Variables,
+    variables: Variables,
     /// For `setup` and `before`, beyond the sandbox's own.
-    pub script_variables: Variables,
+    script_variables: Variables,
     pub limit: Duration,
     pub stock: bool,
 }
 
-pub(super) fn steer_gate(sandbox: &Sandbox) -> PathBuf {
-    sandbox.root.join("steered")
+/// Gives the sandbox its workspace and its environment.
+pub(super) fn furnish(plan: &Plan, sandbox: &mut Sandbox, codex: &Codex) -> Result<()> {
+    if let Some(folder) = &plan.install.workspace {
+        sandbox.workspace = folder.canonicalize().context(folder.display())?;
+    }
+    plan.settings.env.iter().for_each(|(name, value)| sandbox.set(name, value));
+    for folder in plan.settings.path.iter().cloned().chain(codex.bundled_programs()).rev() {
+        let folder = folder.canonicalize().context(folder.display())?;
+        if folder.to_string_lossy().contains(':') {
+            return Err(Error::new(format!("{} cannot stand on PATH, for it holds a colon", folder.display())));
+        }
+        let (name, path) = sandbox.path_with(&folder);
+        sandbox.set(&name, path);
+    }
+    Ok(())
+}
+
+/// The run's folders, and the tokens that stand for them in a trace.
+pub(super) fn placeholders(plan: &Plan, sandbox: &Sandbox) -> Vec<(String, String)> {
+    let mut folders = ["codex-home", "home", "tmp"].map(|name| (sandbox.root.join(name), name)).to_vec();
+    folders.extend([(sandbox.workspace.clone(), "workspace"), (sandbox.root.clone(), "sandbox")]);
+    // A folder such as /tmp is a part of too many paths.
+    let own = plan.install.folder.iter().filter(|folder| folder.components().count() > 2);
+    folders.extend(own.map(|folder| (folder.clone(), "scenario")));
+    folders.into_iter().map(|(folder, name)| (folder.to_string_lossy().into(), format!("[{name}]"))).collect()
 }
 
 impl<'a> Stage<'a> {
     pub async fn set(
-        scenario: &'a Scenario,
+        plan: &'a Plan,
         codex: &'a Codex,
         sandbox: &'a Sandbox,
         listener: TcpListener,
         options: &Options,
-        record: &mut Record,
+        journal: &mut Journal,
     ) -> Result<Self, Halt> {
-        let (dialect, limit) = (codex.dialect(), options.deadline_for(scenario));
-        install::lay_out(scenario, sandbox)?;
-        let offered = plugin::Offered::of(scenario, sandbox)?;
+        let (dialect, limit) = (codex.dialect(), options.deadline_for(plan));
+        install::lay_out(plan, sandbox)?;
+        let offered = plugin::Offered::of(&plan.install, sandbox)?;
         let mut script_variables = vec![
             ("CODEX_BIN".to_owned(), codex.path.clone().into()),
             sandbox.path_with(codex.path.parent().unwrap_or(&codex.path)),
         ];
-        script_variables.extend(scenario.folder.iter().map(|folder| ("SCENARIO_DIR".to_owned(), folder.into())));
+        script_variables.extend(plan.install.folder.iter().map(|folder| ("SCENARIO_DIR".to_owned(), folder.into())));
         if let Some(offered) = &offered {
             // Where Codex installs nothing, a script that edits the plugin must not reach the original.
             let root = match offered.install(codex, sandbox, limit).await? {
                 Some(root) => root,
                 None => offered.copy_into(sandbox)?,
             };
-            plugin::add_packages(&scenario.plugin_packages, &root)?;
+            plugin::add_packages(&plan.install.plugin_packages, &root)?;
             script_variables.extend([
                 ("PLUGIN_ROOT".to_owned(), root.into()),
                 ("PLUGIN_DATA".to_owned(), offered.data_folder(sandbox).into()),
             ]);
         }
-        if let Some(setup) = &scenario.setup {
+        if let Some(setup) = &plan.install.setup {
             run_script("setup", setup, sandbox, &script_variables, limit).await?;
         }
-        let cwd = sandbox.workspace.join(scenario.cwd.as_deref().unwrap_or(Path::new("")));
-        let cwd = cwd.canonicalize().context(format_args!("`cwd` {}", cwd.display()))?;
-        let plugin = offered.map(|offered| (offered.id(), offered.folder));
+        let cwd = sandbox.workspace.join(plan.settings.cwd.as_deref().unwrap_or(Path::new("")));
         let mut sources = Sources {
             dialect,
             codex_home: sandbox.codex_home.clone(),
             workspace: sandbox.workspace.clone(),
-            cwd,
+            cwd: cwd.canonicalize().context(format_args!("`cwd` {}", cwd.display()))?,
             flags: Vec::new(),
-            plugin,
-            hooks_file: scenario.hooks_file.clone(),
-            profile: None,
+            plugin: offered.map(|offered| (offered.id(), offered.folder)),
+            hooks_file: plan.install.hooks_file.clone(),
+            profile: plan.settings.profile.clone(),
             variables: sandbox.variables().clone(),
-            names: scenario
-                .hooks
-                .iter()
-                .map(|hook| {
-                    use crate::{inventory::Layer as L, scenario::Source as S};
-                    crate::inventory::Naming {
-                        name: hook.name.clone(),
-                        event: hook.event,
-                        command: hook.command.clone(),
-                        layer: match hook.source {
-                            S::User | S::UserToml => L::User,
-                            S::Project | S::ProjectToml => L::Project,
-                            S::Flag => L::SessionFlags,
-                            S::Plugin => L::Plugin,
-                        },
-                        in_toml: matches!(hook.source, S::UserToml | S::ProjectToml | S::Flag),
-                    }
-                })
-                .collect(),
+            names: plan.install.hooks.iter().map(naming).collect(),
         };
         if !options.stock {
-            tuning::seed_databases(codex, &sandbox.codex_home)?;
+            template::seed(codex, &sandbox.codex_home)?;
         }
-        let model = Model::start(listener, dialect, steer_gate(sandbox)).await;
-        sources.flags = flags::all(scenario, options, &sources, &model.url())?;
-        let (observer, variables) = observe(scenario, sandbox, options, record)?;
+        let model = Model::start(listener, dialect, &sandbox.root).await;
+        sources.flags = flags::all(plan, options, &sources, sandbox, &model.url())?;
+        if plan.settings.is_locked {
+            sources.flags.extend(super::guard::lock(plan, &sources)?);
+        }
+        let (observer, variables) = observe(plan, sandbox, options, journal)?;
 
-        record.placeholders.push((model.url(), "[model]".into()));
+        journal.placeholders.push((model.url(), "[model]".into()));
         let plugins = manifest::installed(&sandbox.codex_home);
-        record.placeholders.extend(plugins.iter().map(|(_, root)| (root.to_string_lossy().into(), "[plugin]".into())));
-        record.notes.extend(system_config_note(SYSTEM_CONFIG.as_ref()));
+        journal.placeholders.extend(plugins.iter().map(|(_, root)| (root.to_string_lossy().into(), "[plugin]".into())));
+        journal.notes.extend(system_config_note(SYSTEM_CONFIG.as_ref()));
         Ok(Self {
-            scenario,
+            plan,
             codex,
             sandbox,
             model,
@@ -136,55 +139,61 @@ impl<'a> Stage<'a> {
             stock: options.stock,
         })
     }
+
+    pub fn launch(&self) -> Launch<'_> {
+        Launch {
+            plan: self.plan,
+            codex: self.codex,
+            sandbox: self.sandbox,
+            model: &self.model,
+            observer: self.observer.as_ref(),
+            cwd: &self.sources.cwd,
+            flags: &self.sources.flags,
+            variables: &self.variables,
+            limit: self.limit,
+        }
+    }
+
+    pub async fn run_before(&self, script: &str, thread: &str) -> Result<()> {
+        let variables = [&self.script_variables[..], &[("THREAD_ID".to_owned(), thread.into())]].concat();
+        run_script("before", script, self.sandbox, &variables, self.limit).await
+    }
+}
+
+fn naming(hook: &Hook) -> Naming {
+    let (name, command) = (hook.name.clone(), hook.command.clone());
+    Naming { name, event: hook.event, command, layer: hook.source.layer(), in_toml: hook.source.is_toml() }
 }
 
 /// The observer, if there can be one, and the variables that Codex needs beyond the sandbox's.
 fn observe(
-    scenario: &Scenario,
+    plan: &Plan,
     sandbox: &Sandbox,
     options: &Options,
-    record: &mut Record,
+    journal: &mut Journal,
 ) -> Result<(Option<Observer>, Variables)> {
-    let wanted = scenario.observe.0 && !options.no_observe;
-    let shell = if wanted {
-        Shell::of_account(|name| scenario.env.contains_key(name))
-    } else {
-        Err("observing is switched off".into())
-    };
-    let shell = match shell {
-        Ok(shell) => shell,
-        Err(reason) => {
-            let note = format!(
-                "hooks are not observed, because {reason}: their stdin, output, async runs and runs at shutdown do not show"
-            );
-            record.notes.extend(wanted.then_some(note));
-            record.unobserved = Some(reason);
-            return Ok((None, Vec::new()));
-        }
-    };
     // Only the observer can hide these shortcuts from hooks, so there are none without it.
-    let mut shortcuts = if options.stock {
-        Shortcuts::default()
-    } else {
-        Shortcuts::new(scenario, sandbox, scenario.plugin_mcp || options.plugin_mcp)?
-    };
-    let observer = Observer::start(sandbox.root.join("observed"), &shell, &shortcuts.undo)?;
-    shortcuts.variables.push(observer.variable.clone());
-    Ok((Some(observer), shortcuts.variables))
+    let needs_tls = plan.settings.starts_plugin_mcp || plan.settings.starts_home_programs || options.plugin_mcp;
+    let mut shortcuts = if options.stock { Shortcuts::default() } else { Shortcuts::new(sandbox, needs_tls)? };
+    shortcuts.undo +=
+        &surface::own_variables(plan.settings.surface).iter().map(|name| format!("\nunset {name}")).collect::<String>();
+    let is_wanted = plan.settings.observes && !options.no_observe;
+    match if is_wanted { Observer::watch(sandbox, &shortcuts.undo) } else { Err(Sight::SWITCHED_OFF.into()) } {
+        Ok(observer) => {
+            let variables = [shortcuts.variables, observer.variables.clone()].concat();
+            Ok((Some(observer), variables))
+        }
+        Err(reason) => {
+            journal.blind.insert(Sight::HookProcesses, reason);
+            Ok((None, Vec::new()))
+        }
+    }
 }
 
-pub(super) async fn run_script(
-    key: &str,
-    script: &str,
-    sandbox: &Sandbox,
-    variables: &[(String, OsString)],
-    limit: Duration,
-) -> Result<()> {
+async fn run_script(key: &str, script: &str, sandbox: &Sandbox, variables: &Variables, limit: Duration) -> Result<()> {
     let arguments = ["bash", "-e", "-c", script].map(String::from);
-    sandbox
-        .run("/usr/bin/env".as_ref(), &arguments, variables, limit)
-        .await
-        .map_err(|cause| Error::new(format!("`{key}` failed: {cause}")))
+    let ended = sandbox.run("/usr/bin/env".as_ref(), &arguments, variables, limit).await;
+    ended.map_err(|cause| Error::new(format!("`{key}` failed: {cause}")))
 }
 
 fn system_config_note(folder: &Path) -> Option<String> {

@@ -1,210 +1,168 @@
-//! The mock model: answers from the scenario's script, and records each request.
+//! The mock model: answers from the plan's script, and records each request.
 
 mod input;
 pub(crate) mod mcp_server;
+mod offer;
+mod script;
+mod speech;
 mod sse;
 
 use std::{
-    collections::{HashMap, VecDeque},
-    mem,
+    collections::HashMap,
+    fs::File,
+    io::Write,
     net::TcpListener,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use serde_json::Value;
+use nix::{sys::stat::Mode, unistd::mkfifo};
 use tokio::sync::Notify;
-use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
+use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
-use self::input::Histories;
-pub(crate) use self::{
-    input::{Input, Role},
-    sse::enveloped,
+use self::{
+    input::Body,
+    offer::Offer,
+    script::{Answer, Script},
+    speech::Speaker,
 };
-use crate::{
-    codex::dialect::{self, Dialect},
-    scenario::{Action, Call, Reply},
+use crate::domain::{
+    call::{Action, Call, Reply},
+    dialect::Dialect,
+    error::{Context, Result},
+    request::Request,
+    tool_output::ToolOutput,
 };
-
-/// How often a `repeat` reply answers. Codex sets no limit on a Stop hook that keeps blocking.
-pub(crate) const MAX_REPEATS: usize = 25;
-
-/// One request, and what the script answered.
-#[derive(Clone, Debug)]
-pub(crate) struct Exchange {
-    pub thread: String,
-    pub inputs: Vec<Arc<Input>>,
-    pub first_new: usize,
-    /// None when the script had run out.
-    pub served: Option<Served>,
-}
-
-impl Exchange {
-    /// What no earlier request of the thread held.
-    pub fn new_inputs(&self) -> &[Arc<Input>] {
-        &self.inputs[self.first_new..]
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Served {
-    pub id: String,
-    pub reply: Reply,
-}
-
-impl Served {
-    /// Its calls, each with the id that Codex knows it by.
-    pub fn calls(&self) -> impl Iterator<Item = (String, &Call)> {
-        let calls = match &self.reply.action {
-            Action::Calls(calls) => &calls[..],
-            _ => &[],
-        };
-        calls.iter().enumerate().map(|(index, call)| (format!("{}-call-{}", self.id, index + 1), call))
-    }
-}
-
-pub(crate) const ID_PREFIX: &str = "reply-";
-
-/// The replies that one thread has yet to get.
-#[derive(Default)]
-struct Queue {
-    replies: VecDeque<Reply>,
-    repeats: usize,
-}
-
-impl Queue {
-    fn of(replies: Vec<Reply>) -> Self {
-        Self { replies: replies.into(), repeats: 0 }
-    }
-
-    fn next(&mut self) -> Option<Reply> {
-        if !self.replies.front()?.repeat {
-            return self.replies.pop_front();
-        }
-        self.repeats += 1;
-        self.replies.front().filter(|_| self.repeats <= MAX_REPEATS).cloned()
-    }
-}
-
-#[derive(Default)]
-struct Script {
-    parent: String,
-    /// Parent and child threads ask at the same time, so each has its own queue.
-    queues: HashMap<String, Queue>,
-    /// Tasks that were handed out, whose threads have not asked yet.
-    spawned: Vec<(String, Queue)>,
-    histories: Histories,
-    exchanges: Vec<Exchange>,
-    served: usize,
-}
-
-impl Script {
-    /// None for a request that is no part of the script: see [`dialect::is_subagent_notice`].
-    fn answer(&mut self, request: &Request) -> Option<&Exchange> {
-        let header =
-            ["thread-id", "thread_id", "session_id"].iter().find_map(|name| request.headers.get(*name)?.to_str().ok());
-        let thread = header.unwrap_or(&self.parent).to_owned();
-        let (inputs, first_new) = self.histories.read(&thread, &request.body);
-        if !self.queues.contains_key(&thread) && !self.spawned.is_empty() {
-            let its_task = self.spawned.iter().position(|(task, _)| inputs.iter().any(|input| input.text == *task));
-            self.queues.insert(thread.clone(), self.spawned.remove(its_task.unwrap_or(0)).1);
-        }
-        // Replies are numbered within their thread's turn, so that ids do not depend on who asked first.
-        let earlier = self.exchanges.iter().filter(|exchange| exchange.thread == thread).count();
-        let id = if thread == self.parent {
-            format!("{ID_PREFIX}{}", self.served + earlier + 1)
-        } else {
-            format!("{ID_PREFIX}{thread}-{}", earlier + 1)
-        };
-        let served = self.queues.get_mut(&thread).and_then(Queue::next).map(|reply| Served { id, reply });
-        for (_, call) in served.iter().flat_map(Served::calls) {
-            if let Call::Spawn { task, child, .. } = call {
-                self.spawned.push((task.clone(), Queue::of(child.clone())));
-            }
-        }
-        let exchange = Exchange { thread, inputs, first_new, served };
-        let news = exchange.new_inputs();
-        let only_notices = !news.is_empty() && news.iter().all(|input| dialect::is_subagent_notice(&input.text));
-        (exchange.served.is_some() || !only_notices).then(|| &*self.exchanges.push_mut(exchange))
-    }
-}
-
-/// The subagents that the tool outputs of a request name.
-fn subagents(exchange: &Exchange) -> Vec<String> {
-    let outputs = exchange.inputs.iter().filter(|input| input.role != Role::Message && input.text.starts_with('{'));
-    let ids = outputs
-        .filter_map(|output| Some(serde_json::from_str::<Value>(&output.text).ok()?["agent_id"].as_str()?.to_owned()));
-    ids.collect::<Vec<_>>().pop().into_iter().collect()
-}
 
 pub(crate) struct Model {
     server: MockServer,
-    script: Arc<Mutex<Script>>,
-    stalled: Arc<Notify>,
+    shared: Arc<Shared>,
 }
 
-fn locked(script: &Mutex<Script>) -> MutexGuard<'_, Script> {
-    script.lock().unwrap_or_else(PoisonError::into_inner)
+/// What the server's thread and the run both use.
+struct Shared {
+    state: Mutex<State>,
+    stalled: Notify,
+    dialect: Dialect,
+    /// A pipe that a steered command reads, and so waits on.
+    steer_gate: PathBuf,
+}
+
+#[derive(Default)]
+struct State {
+    script: Script,
+    offers: HashMap<String, Offer>,
+    slug: Option<String>,
+    /// Held open, the gate takes a line at any time.
+    gate: Option<File>,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn respond(&self, request: &wiremock::Request) -> ResponseTemplate {
+        let header = |name: &str| request.headers.get(name)?.to_str().ok();
+        // The terminal asks for a title from a hidden thread, at no fixed time.
+        if header("x-codex-turn-metadata").is_some_and(|metadata| metadata.contains("\"thread_title\"")) {
+            return sse::silence();
+        }
+        let (state, body) = (&mut *self.state(), serde_json::from_slice::<Body>(&request.body).unwrap_or_default());
+        let thread = ["thread-id", "thread_id", "session_id"].into_iter().find_map(header);
+        let thread = thread.unwrap_or(&state.script.parent).to_owned();
+        state.slug = state.slug.take().or(body.model.clone());
+        let (served, reply) = match state.script.answer(&thread, &body) {
+            Answer::Reply(served, reply) => (served, reply),
+            Answer::Nothing => return sse::failure(400, "the scenario has no reply for this request"),
+            Answer::Silence => return sse::silence(),
+        };
+        if matches!(reply.action, Action::Stall) {
+            self.stalled.notify_one();
+        }
+        // A request for a summary offers no tools, and is answered with no call.
+        let (calls, no_offer) = (reply.action.calls(), Offer::default());
+        let offer = match calls {
+            [] => &no_offer,
+            _ => state.offers.entry(thread.clone()).or_insert_with(|| Offer::in_request(&body)),
+        };
+        let looks_back = calls.iter().any(|call| matches!(call, Call::Wait | Call::Stdin { .. }));
+        let outputs = || state.script.histories.outputs(&thread).take_while(|_| looks_back).map(ToolOutput);
+        let speaker = Speaker {
+            dialect: self.dialect,
+            offer,
+            steer_gate: &self.steer_gate,
+            subagent: outputs().find_map(|output| output.json().get("agent_id").cloned()),
+            session: outputs().find_map(ToolOutput::session),
+        };
+        sse::response(&served, &reply, &speaker)
+    }
 }
 
 impl Model {
-    pub async fn start(listener: TcpListener, dialect: Dialect, steer_gate: PathBuf) -> Self {
-        let (script, stalled) = (Arc::<Mutex<Script>>::default(), Arc::<Notify>::default());
-        let shared = (Arc::clone(&script), Arc::clone(&stalled));
-        let respond = move |request: &Request| -> ResponseTemplate {
-            let mut script = locked(&shared.0);
-            let Some(exchange) = script.answer(request) else { return sse::silence() };
-            let Some(served) = &exchange.served else {
-                return sse::failure(400, "the scenario has no reply for this request");
-            };
-            if matches!(served.reply.action, Action::Stall) {
-                shared.1.notify_one();
-            }
-            let waits = served.calls().any(|(_, call)| matches!(call, Call::Wait));
-            let subagents = if waits { subagents(exchange) } else { Vec::new() };
-            sse::response(served, &sse::Setting { dialect, steer_gate: &steer_gate, subagents: &subagents })
-        };
+    /// `folder` is one that the model's commands can reach.
+    pub async fn start(listener: TcpListener, dialect: Dialect, folder: &Path) -> Self {
+        let steer_gate = folder.join("steered");
+        let shared = Arc::new(Shared { state: Mutex::default(), stalled: Notify::new(), dialect, steer_gate });
+        let responder = Arc::clone(&shared);
         // wiremock's own record would keep every request whole, history and all.
         let server = MockServer::builder().listener(listener).disable_request_recording().start().await;
         Mock::given(matchers::method("POST"))
             .and(matchers::path("/v1/responses"))
-            .respond_with(respond)
+            .respond_with(move |request: &wiremock::Request| responder.respond(request))
             .mount(&server)
             .await;
-        Self { server, script, stalled }
+        Self { server, shared }
     }
 
     pub fn url(&self) -> String {
         self.server.uri()
     }
 
-    /// Sets the script of the next turn of `thread`.
-    pub fn begin(&self, thread: &str, replies: Vec<Reply>) {
-        let mut script = locked(&self.script);
-        script.parent = thread.into();
-        script.queues.insert(thread.into(), Queue::of(replies));
+    /// Sets the script of the next turn. With an empty `thread`, it is for the first thread that asks.
+    pub fn begin(&self, thread: &str, replies: Vec<Reply>) -> Result<()> {
+        let (mut state, gate) = (self.shared.state(), &self.shared.steer_gate);
+        let steers = replies.iter().flat_map(|reply| reply.action.calls()).any(|call| matches!(call, Call::Steer(_)));
+        if steers && state.gate.is_none() {
+            mkfifo(gate, Mode::S_IRWXU).context(gate.display())?;
+            state.gate = Some(File::options().read(true).write(true).open(gate).context(gate.display())?);
+        }
+        state.script.begin(thread, replies);
+        Ok(())
     }
 
     /// Ends the turn: its requests, and the replies that nobody asked for.
-    pub fn finish(&self) -> (Vec<Exchange>, Vec<Reply>) {
-        let script = &mut *locked(&self.script);
-        script.served += script.exchanges.iter().filter(|exchange| exchange.thread == script.parent).count();
-        let queues = script.queues.drain().chain(script.spawned.drain(..));
-        let unused = queues.flat_map(|(_, queue)| queue.replies).filter(|reply| !reply.repeat).collect();
-        (mem::take(&mut script.exchanges), unused)
+    pub fn finish(&self) -> (Vec<Request>, Vec<String>) {
+        self.shared.state().script.finish()
     }
 
-    /// The call of this turn that has `id`, and whether the user interrupts it.
-    pub fn call(&self, id: &str) -> Option<(Call, bool)> {
-        let script = locked(&self.script);
-        let mut served = script.exchanges.iter().rev().filter_map(|exchange| exchange.served.as_ref());
-        served.find_map(|served| {
-            served.calls().find(|(known, _)| known == id).map(|(_, call)| (call.clone(), served.reply.interrupt))
-        })
+    /// The turn's own thread, once that is known.
+    pub fn thread(&self) -> Option<String> {
+        Some(self.shared.state().script.parent.clone()).filter(|thread| !thread.is_empty())
+    }
+
+    /// What the turn's own thread was last answered. Codex is acting on that now.
+    pub fn latest_reply(&self) -> Option<Reply> {
+        self.shared.state().script.latest.clone()
+    }
+
+    /// The model that Codex asked for first.
+    pub fn slug(&self) -> Option<String> {
+        self.shared.state().slug.clone()
+    }
+
+    /// Lets the command of a `steer` reply end.
+    pub fn end_steered_command(&self) -> Result<()> {
+        self.shared
+            .state()
+            .gate
+            .iter()
+            .try_for_each(|mut gate| gate.write_all(b"\n"))
+            .context("cannot end the steered command")
     }
 
     /// Waits until a request has come that the script leaves unanswered.
     pub async fn stalled(&self) {
-        self.stalled.notified().await;
+        self.shared.stalled.notified().await;
     }
 }

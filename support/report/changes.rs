@@ -1,8 +1,17 @@
 //! What differs between two releases' results, for `diff` and `bisect`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
-use crate::{Fault, Outcome, Scenario, catalogue::Entry, snapshot, text, verdict::Finding};
+use super::{check, outcome::Outcome, snapshot};
+use crate::{
+    domain::{fault::Fault, text},
+    judge::{
+        Finding, Masks,
+        survey::{Row, Survey},
+    },
+};
 
 /// All of one run that a comparison needs.
 pub(crate) struct Behaviour {
@@ -14,19 +23,37 @@ pub(crate) struct Behaviour {
 }
 
 impl Behaviour {
-    pub fn of(scenario: &Scenario, outcome: &Outcome) -> Self {
-        let effects = outcome.trace.effects(scenario, &outcome.record, &outcome.masks);
-        let findings = outcome
-            .verdict
-            .findings
-            .iter()
-            .map(|finding| Finding::new(finding.fault, outcome.masks.line(&finding.summary, 200), ""));
+    pub fn of(outcome: &Outcome) -> Self {
+        let (verdict, masks) = (&outcome.verdict, Masks::of(&outcome.played.journal));
         Self {
-            release: outcome.release.clone(),
-            trace: outcome.text.clone(),
-            effects: (effects, outcome.verdict.unmet_effects.clone()),
+            release: outcome.release(),
+            trace: verdict.text.clone(),
+            effects: (verdict.effects.clone(), verdict.unmet_effects.clone()),
             faults: outcome.faults(),
-            findings: findings.collect(),
+            findings: verdict
+                .findings
+                .iter()
+                .map(|it| Finding::new(it.fault, masks.line(&it.summary(), 200), ""))
+                .collect(),
+        }
+    }
+
+    /// Hooks that have no scenario have no trace, so their rows stand for it.
+    pub fn of_survey(survey: &Survey) -> Self {
+        let lines = |cell: &dyn Fn(&Row) -> String| {
+            survey
+                .hooks
+                .iter()
+                .map(|row| format!("{}  {}  {}", row.event, row.hook, cell(row)))
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        Self {
+            release: survey.release.clone(),
+            trace: lines(&check::brief),
+            effects: (lines(&|row| format!("{} {:?}", row.ran > 0, row.effects)), Vec::new()),
+            faults: survey.faults.iter().map(|finding| finding.fault).collect::<BTreeSet<_>>().into_iter().collect(),
+            findings: survey.faults.clone(),
         }
     }
 
@@ -63,17 +90,22 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    pub fn between(entry: &Entry, old: &Behaviour, new: &Behaviour) -> Option<Self> {
+    pub fn between(name: &str, old: &Behaviour, new: &Behaviour) -> Option<Self> {
         let same_effects = old.effects == new.effects;
         (old.trace != new.trace || old.faults != new.faults || !same_effects).then(|| Self {
-            scenario: entry.name.clone(),
+            scenario: name.into(),
             from: old.release.clone(),
             to: new.release.clone(),
             kind: if same_effects { Kind::Label } else { Kind::Effect },
             diff: snapshot::diff(&old.trace, &new.trace),
             faults_before: old.faults.clone(),
             faults_after: new.faults.clone(),
-            new_faults: new.findings.iter().filter(|finding| !old.findings.contains(finding)).cloned().collect(),
+            new_faults: new
+                .findings
+                .iter()
+                .filter(|finding| !old.findings.iter().any(|it| it.is_like(finding)))
+                .cloned()
+                .collect(),
         })
     }
 
@@ -101,12 +133,7 @@ impl Change {
 
     pub fn markdown(&self) -> String {
         let mut parts = vec![format!("### {}: {}", self.heading(), text::markdown(&self.scenario))];
-        if !self.diff.is_empty() {
-            // A fence must be longer than any run of backticks inside it.
-            let longest = self.diff.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-            let fence = "`".repeat(longest.max(2) + 1);
-            parts.push(format!("{fence}diff\n{}\n{fence}", self.diff));
-        }
+        parts.extend((!self.diff.is_empty()).then(|| text::fenced("diff", &self.diff)));
         parts.extend(self.verdict_line());
         let faults: Vec<_> =
             self.new_faults.iter().map(|fault| format!("- {}", text::markdown(&fault.to_string()))).collect();

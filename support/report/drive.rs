@@ -1,76 +1,84 @@
-//! The summary of one driven turn, with the fields that omo's driver script prints.
-
-use std::os::unix::process::ExitStatusExt;
+//! The report on one driven turn. Its JSON has the fields that omo's driver script prints.
 
 use serde_json::{Value, json};
 
+use super::outcome::Outcome;
 use crate::{
-    Event, Outcome, Status,
-    app_server::{Body, Item},
-    text,
-    trace::Report,
+    domain::{
+        event::Event,
+        observation::Exit,
+        report::{Fact, Run},
+    },
+    judge::trace::{HookRun, Witness},
 };
 
-/// The expected events that no run completed.
-pub(crate) fn missing(outcome: &Outcome, expected: &[Event]) -> Vec<Event> {
-    let completed = |event: &Event| outcome.trace.runs().any(|(run, _)| run.is(*event) && run.ended(Status::Completed));
-    expected.iter().copied().filter(|event| !completed(event)).collect()
+/// What a scenario's report leaves out: the remarks on a pass, and the hooks that did not run.
+fn further_notes(outcome: &Outcome) -> Vec<String> {
+    let verdict = &outcome.verdict;
+    let told: Vec<_> =
+        verdict.findings.iter().chain(&verdict.doubts).flat_map(|it| &it.hooks).map(|(_, it)| it.identity()).collect();
+    let untold = verdict.hooks.iter().filter(|hook| !told.contains(&hook.handler.identity()));
+    let unfired = untold.filter_map(|hook| Some(format!("{} did not run: {}", hook.name, hook.why_not_run.as_ref()?)));
+    verdict.remarks.iter().filter(|_| outcome.passed()).cloned().chain(unfired).collect()
 }
 
-/// The last message that Codex passed on from the model.
-pub(crate) fn assistant_text(outcome: &Outcome) -> Option<&str> {
-    let step = outcome.record.steps.last()?;
-    step.messages.iter().rev().find_map(|message| match &message.body {
-        Body::Item { item: Item::AgentMessage(text), completed: true, .. } if message.thread == step.thread => {
-            Some(&**text)
-        }
-        _ => None,
-    })
+pub(crate) fn text(outcome: &Outcome) -> String {
+    let (report, notes) = (outcome.to_string(), further_notes(outcome));
+    let notes: String = notes.iter().map(|note| format!("\nnote: {note}")).collect();
+    report.replacen("\ntrace:", &format!("{notes}\ntrace:"), 1)
 }
 
-pub(crate) fn summary(outcome: &Outcome, expected: &[Event]) -> Value {
-    let step = outcome.record.steps.last();
-    let notified = step.iter().flat_map(|step| step.messages.iter().map(move |message| (step, &message.body)));
-    let hooks = notified.filter_map(|(step, body)| {
-        let (method, run) = match body {
-            Body::HookStarted(run) => ("hook/started", run),
-            Body::HookCompleted(run) => ("hook/completed", run),
+/// One entry for the start of each run that Codex reported, and one for its end. Then the runs that it did not report.
+fn hooks(outcome: &Outcome) -> Vec<Value> {
+    let runs: Vec<_> = outcome.verdict.trace.runs().map(|(run, _)| run).collect();
+    let entry = |method: Option<&str>, traced: &HookRun, run: Option<&Run>| {
+        let (handler, entries) = (&traced.handler, run.map_or(&[][..], |run| &run.entries));
+        json!({
+            "method": method, "eventName": traced.event, "status": run.map_or(&traced.status, |run| &run.status),
+            "source": handler.source, "runId": run.map(|run| &run.id), "hookName": handler.label(true),
+            "command": handler.command, "entries": entries,
+        })
+    };
+    let reported = outcome.verdict.reports.iter().filter_map(|report| {
+        let (method, run) = match &report.fact {
+            Fact::HookStarted(run) => ("hook/started", run),
+            Fact::HookEnded(run) => ("hook/completed", run),
             _ => return None,
         };
-        let handler = step.inventory.behind(run);
-        let entries: Vec<_> = run.entries.iter().map(|(kind, text)| json!({ "kind": kind, "text": text })).collect();
-        Some(json!({
-            "method": method, "eventName": run.event, "status": run.status, "source": handler.source, "runId": run.id,
-            "hookName": handler.label(true), "command": handler.command, "entries": entries,
-        }))
+        let is_its = |it: &&&HookRun| it.event == run.event && it.handler.order.is_none_or(|order| order == run.order);
+        Some(entry(Some(method), runs.iter().find(is_its)?, Some(run)))
     });
-    let unreported = outcome.trace.runs().filter(|(run, _)| run.report == Report::Missing).map(|(run, _)| {
-        let (handler, none) = (&run.handler, Value::Null);
-        json!({
-            "method": none, "eventName": run.event, "status": run.status, "source": handler.source, "runId": none,
-            "hookName": handler.label(true), "command": handler.command, "entries": [],
-        })
+    reported
+        .chain(runs.iter().filter(|run| run.witness == Witness::Observer).map(|run| entry(None, run, None)))
+        .collect()
+}
+
+pub(crate) fn json(outcome: &Outcome, expected: &[Event]) -> Value {
+    let (journal, trace, hooks) = (&outcome.played.journal, &outcome.verdict.trace, hooks(outcome));
+    let (log, traced) = (journal.turns.last(), trace.turns.last());
+    let missing = expected.iter().filter(|event| !trace.completed(**event));
+    let exit_code = journal.breakdown.as_ref().and_then(|breakdown| breakdown.exit).map(|exit| match exit {
+        Exit::Code(code) => code,
+        Exit::Signal(signal) => 128 + signal,
     });
-    let hooks: Vec<_> = hooks.chain(unreported).collect();
-    let names = |events: &[Event]| events.iter().map(|event| event.camel_case()).collect::<Vec<_>>();
-    let exit = outcome.record.breakdown.as_ref().and_then(|breakdown| breakdown.exit);
-    let summary = json!({
+    json!({
         "ok": outcome.passed(),
-        "release": outcome.release,
-        "turnStatus": outcome.trace.turns.last().and_then(|turn| turn.status.as_ref()),
-        "assistantText": assistant_text(outcome),
-        "threadId": step.map(|step| &step.thread).filter(|thread| !thread.is_empty()),
-        "turnId": step.and_then(|step| step.turn.as_ref()),
-        "expectHook": names(expected),
-        "missingHooks": names(&missing(outcome, expected)),
+        "release": outcome.release(),
+        "model": journal.model,
+        "surface": journal.surface,
+        "turnStatus": traced.and_then(|turn| turn.status),
+        "assistantText": traced.and_then(|turn| turn.answer.as_ref()),
+        "threadId": log.map(|log| &log.thread).filter(|thread| !thread.is_empty()),
+        "turnId": log.and_then(|log| log.id.as_ref()),
+        "expectHook": expected.iter().map(|event| event.camel_case()).collect::<Vec<_>>(),
+        "missingHooks": missing.map(|event| event.camel_case()).collect::<Vec<_>>(),
         "failedHooks": hooks.iter().filter(|hook| hook["status"] == "failed").collect::<Vec<_>>(),
         "hooks": hooks,
         "stderrTail": outcome.stderr_tail(),
-        "exitCode": exit.and_then(|exit| exit.code().or(Some(128 + exit.signal()?))),
+        "exitCode": exit_code,
         "faults": outcome.verdict.findings,
-        "notes": outcome.notes(),
-        "trace": outcome.text,
-        "sandbox": outcome.kept().map(|folder| folder.display().to_string()),
-    });
-    text::map_strings(&summary, &|text| outcome.masks.secrets.hide(text))
+        "notes": ([outcome.notes(), further_notes(outcome)].concat()),
+        "trace": outcome.whole_trace(),
+        "sandbox": outcome.kept(),
+    })
 }

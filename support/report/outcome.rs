@@ -2,35 +2,31 @@
 
 use std::{fmt, path::Path, sync::OnceLock};
 
+use semver::Version;
+
+use super::{
+    guard,
+    snapshot::{Comparison, History, Key},
+};
 use crate::{
-    Codex, Fault, Scenario,
-    codex::dialect::Dialect,
-    error::{Error, Result},
-    run::{self, Options, record::Record},
-    sandbox::Sandbox,
-    snapshot::{Comparison, History},
-    text,
-    trace::{Masks, Trace},
-    verdict::{Evidence, Finding, Verdict},
+    codex::{Codex, surface},
+    domain::{axis::Axis, dialect::Dialect, error::Result, fault::Fault, text},
+    engine::{self, Options, Played},
+    judge::{self, Stored, Verdict},
+    scenario::{Expectations, Plan, Scenario},
 };
 
 /// What a scenario did on one Codex. Its `Display` is the full report.
 ///
 /// No process of the run is left. The sandbox's folders last until this is dropped, and beyond that
 /// if the thread is panicking.
-#[must_use = "call `assert_passed`, and snapshot `trace`"]
+#[must_use = "call `assert_passed`, and snapshot `whole_trace`"]
 pub struct Outcome {
-    pub(crate) release: String,
-    pub(crate) text: String,
+    pub(crate) played: Played,
     pub(crate) verdict: Verdict,
-    pub(crate) trace: Trace,
-    pub(crate) record: Record,
-    pub(crate) masks: Masks,
     /// The command that runs it again.
     pub(crate) rerun: Option<String>,
-    dialect: Dialect,
-    sandbox: Sandbox,
-    kept: OnceLock<()>,
+    kept: OnceLock<String>,
 }
 
 impl Scenario {
@@ -41,50 +37,65 @@ impl Scenario {
     /// # Errors
     /// If the test could not be run. What hooks or Codex did wrong is in the [`Outcome`].
     pub async fn run(&self, codex: &Codex) -> Result<Outcome> {
-        let mut outcome = self.run_with(codex, &Options::from_environment()).await?;
+        let mut outcome = self.run_as(&self.plan(&Axis::default()), codex, &Options::from_environment()).await?;
         // Rust's test harness names each thread after its test.
         let test = std::thread::current().name().filter(|name| *name != "main").map(text::shell_word);
         outcome.rerun = test.map(|test| format!("cargo nextest run -- --exact {test}"));
         Ok(outcome)
     }
 
-    pub(crate) async fn run_with(&self, codex: &Codex, options: &Options) -> Result<Outcome> {
-        let executed = run::execute(self, codex, options).await;
-        let (record, sandbox) = executed.map_err(|error| Error::new(self.secrets().hide(&error.to_string())))?;
-        let (trace, masks, dialect) = (Trace::of(self, &record), Masks::of(self, &record), codex.dialect());
-        let verdict = Verdict::on(Evidence { scenario: self, record: &record, trace: &trace, masks: &masks, dialect });
-        let (release, text) = (codex.version(), trace.text(self, &record, &masks));
-        Ok(Outcome {
-            release,
-            text,
-            verdict,
-            trace,
-            record,
-            masks,
-            rerun: None,
-            dialect,
-            sandbox,
-            kept: OnceLock::new(),
-        })
+    /// `plan` is this scenario's own, with what a command line adds.
+    pub(crate) async fn run_as(&self, plan: &Plan, codex: &Codex, options: &Options) -> Result<Outcome> {
+        self.validated()?;
+        let expectations = self.expectations(&plan.secrets());
+        match &self.guard {
+            Some(table) => guard::run(table, plan, &expectations, codex, options, false).await,
+            None => Outcome::of(plan, &expectations, codex, options).await,
+        }
     }
 
-    pub(crate) fn run_blocking(&self, codex: &Codex, options: &Options) -> Result<Outcome> {
-        run::block_on(self.run_with(codex, options))?
+    /// Why it is skipped on this release and axis.
+    pub(crate) fn skip(&self, release: &Version, axis: &Axis) -> Option<String> {
+        if !self.applies_to(release) {
+            return Some("the release is outside the scenario's `since` and `until`".into());
+        }
+        self.skip_on_its_surface(release, axis)
+    }
+
+    pub(crate) fn skip_on_its_surface(&self, release: &Version, axis: &Axis) -> Option<String> {
+        let plan = self.plan(axis);
+        if !self.surfaces.is_empty() && !self.surfaces.contains(&plan.settings.surface) {
+            return Some(format!("`{}` is not among the scenario's `surfaces`", plan.settings.surface));
+        }
+        surface::cannot(&plan, Dialect::of(release))
     }
 }
 
 impl Outcome {
+    pub(crate) fn new(played: Played, verdict: Verdict) -> Self {
+        Self { played, verdict, rerun: None, kept: OnceLock::new() }
+    }
+
+    /// Plays and judges.
+    pub(crate) async fn of(plan: &Plan, expectations: &Expectations, codex: &Codex, options: &Options) -> Result<Self> {
+        let played = engine::play(plan, codex, options).await?;
+        let verdict = judge::judge(expectations, &played.journal);
+        Ok(Self::new(played, verdict))
+    }
+
     /// The ordered hook trace, ready for a snapshot: no ids, times, ports or temporary paths.
+    pub fn whole_trace(&self) -> &str {
+        &self.verdict.text
+    }
+
+    /// As [`whole_trace`](Self::whole_trace), with each text cut to 120 characters. This is the first format of snapshots.
     pub fn trace(&self) -> &str {
-        &self.text
+        &self.verdict.short_text
     }
 
     /// The kinds of fault that fail the scenario, each once. Empty when it passed.
     pub fn faults(&self) -> Vec<Fault> {
-        let mut faults: Vec<_> = self.verdict.findings.iter().map(|finding| finding.fault).collect();
-        faults.sort();
-        faults.dedup();
-        faults
+        self.verdict.faults.iter().copied().collect()
     }
 
     /// Keeps the sandbox and panics with the full report, if there is a fault.
@@ -98,69 +109,83 @@ impl Outcome {
 
     /// The run's `CODEX_HOME`.
     pub fn codex_home(&self) -> &Path {
-        &self.sandbox.codex_home
+        &self.played.sandbox.codex_home
     }
 
     /// The folder in which the model's commands ran.
     pub fn workspace(&self) -> &Path {
-        &self.sandbox.workspace
+        &self.played.sandbox.workspace
     }
 
     pub(crate) fn passed(&self) -> bool {
-        self.verdict.findings.is_empty()
+        self.verdict.passed()
+    }
+
+    pub(crate) fn release(&self) -> String {
+        self.played.journal.release.to_string()
+    }
+
+    pub(crate) fn compare(&self, history: &History, key: &Key) -> Result<Comparison> {
+        history.compare(key, self.whole_trace(), self.trace())
     }
 
     /// Fails the outcome unless its trace is the expected one.
-    pub(crate) fn add_comparison(&mut self, history: &History, comparison: Comparison, advice: &str) {
-        let (summary, detail) = match comparison {
-            Comparison::Same => return,
-            Comparison::Missing => (format!("{} has none for this release", history.folder.display()), String::new()),
-            Comparison::Changed(release, diff) => {
-                (format!("the trace differs from {}", history.file(&release).display()), diff)
+    pub(crate) fn hold_against(&mut self, history: &History, comparison: &Comparison, advice: &str) {
+        match comparison {
+            Comparison::Same | Comparison::SameInFormat1 => {}
+            Comparison::Missing => {
+                self.verdict.reject(Stored::Missing { folder: &history.folder.to_string_lossy() }, advice)
             }
-        };
-        self.verdict.findings.push(Finding::new(Fault::Snapshot, format!("{summary}; {advice}"), detail));
+            Comparison::Changed(key, diff) => {
+                self.verdict.reject(Stored::Differs { file: &history.file(key).to_string_lossy(), diff }, advice);
+            }
+        }
     }
 
-    pub(crate) fn keep(&self) {
-        self.kept.get_or_init(|| self.sandbox.keep());
+    /// Leaves the sandbox in place, and gives its folder.
+    pub(crate) fn keep(&self) -> &str {
+        self.kept.get_or_init(|| self.played.keep())
     }
 
-    pub(crate) fn kept(&self) -> Option<&Path> {
-        self.kept.get().map(|()| &*self.sandbox.root)
-    }
-
-    pub(crate) fn evidence<'a>(&'a self, scenario: &'a Scenario) -> Evidence<'a> {
-        Evidence { scenario, record: &self.record, trace: &self.trace, masks: &self.masks, dialect: self.dialect }
+    pub(crate) fn kept(&self) -> Option<&str> {
+        self.kept.get().map(String::as_str)
     }
 
     pub(crate) fn stderr_tail(&self) -> String {
-        let tail = self.masks.secrets.hide(&text::without_colours(&self.record.stderr_tail));
+        let tail = text::without_colours(&self.played.journal.stderr_tail);
         tail.lines().map(|line| text::one_line(line, 500)).collect::<Vec<_>>().join("\n")
     }
 
-    /// What is worth knowing, and fails nothing.
+    /// What is worth knowing, and fails nothing. A failure tells more.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let guards = self.verdict.ignored_guards.iter().map(ToString::to_string);
-        guards.chain(self.verdict.notes.iter().cloned()).collect()
+        let Verdict { doubts, notes, remarks, .. } = &self.verdict;
+        let remarks = remarks.iter().filter(|_| !self.passed());
+        doubts.iter().map(ToString::to_string).chain(notes.iter().chain(remarks).cloned()).collect()
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut parts = vec![format!("{} on Codex {}", if self.passed() { "passed" } else { "failed" }, self.release)];
+        let mut parts =
+            vec![format!("{} on Codex {}", if self.passed() { "passed" } else { "failed" }, self.release())];
         parts.extend(self.verdict.findings.iter().map(ToString::to_string));
         parts.extend(self.notes().iter().map(|note| format!("note: {note}")));
-        parts.push(format!("trace:\n{}", text::indent(&self.text, 4)));
+        parts.push(match &self.verdict.table {
+            Some(table) => guard::text(&[(self.release(), table)]),
+            None => format!("trace:\n{}", text::indent(self.whole_trace(), 4)),
+        });
         if !self.passed() {
-            let tail = Some(self.stderr_tail()).filter(|tail| !tail.is_empty());
-            parts.push(tail.map_or("Codex's stderr: (empty)".into(), |tail| {
-                format!("Codex's stderr:\n{}", text::indent(&tail, 4))
-            }));
+            let screen =
+                self.played.journal.turns.last().map(|turn| turn.screen.trim_end()).filter(|it| !it.is_empty());
+            parts.push(match (screen, self.stderr_tail()) {
+                (Some(screen), _) => format!("the last screen:\n{}", text::indent(screen, 4)),
+                (None, tail) if tail.is_empty() => "Codex's stderr: (empty)".into(),
+                (None, tail) => format!("Codex's stderr:\n{}", text::indent(&tail, 4)),
+            });
         }
-        parts.extend(self.kept().map(|folder| format!("sandbox: {}", folder.display())));
+        parts.extend(self.kept().map(|folder| format!("sandbox: {folder}")));
         parts.extend(self.rerun.iter().filter(|_| !self.passed()).map(|command| format!("rerun: {command}")));
-        f.write_str(&text::printable(&parts.join("\n")))
+        f.write_str(&text::for_a_log(&parts.join("\n")))
     }
 }
 

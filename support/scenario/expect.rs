@@ -1,132 +1,99 @@
 //! What a turn must show.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
-use serde::{Deserialize, Serialize};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Map, Value};
 
-/// What became of a hook in a turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Status {
-    /// It ran to its end.
-    Completed,
-    /// It crashed, timed out, or printed what Codex refuses.
-    Failed,
-    /// It refused the prompt, the call or the stop.
-    Blocked,
-    /// It answered `continue: false`.
-    Stopped,
-    /// It started, and Codex never reported an end.
-    Running,
-    /// It did not run, for whatever reason.
-    Never,
-    /// It did not run, because Codex did not load it.
-    NotLoaded,
-    /// It did not run, because it has no trust.
-    Untrusted,
-    /// It did not run, because it changed after it got trust.
-    Modified,
-    /// It did not run, because it is switched off.
-    Disabled,
+use crate::domain::{
+    event::Event,
+    fault::Fault,
+    secrets::Secrets,
+    status::{CallEffect, Status, TurnStatus},
+};
+
+/// All that the judge holds a journal against.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Expectations {
+    pub turns: Vec<Expect>,
+    pub allow: Vec<Fault>,
+    /// Events that must each have a completed run in some turn.
+    pub completes: Vec<Event>,
+    /// What must come through Codex from the model, where no hook is there to change it.
+    pub answer: Option<String>,
+    /// The hooks' own words stay out of the trace.
+    pub hides_hook_text: bool,
+    pub shows_stdin: bool,
 }
 
-impl Status {
-    pub(crate) fn means_it_ran(self) -> bool {
-        matches!(self, Self::Completed | Self::Failed | Self::Blocked | Self::Stopped | Self::Running)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "toml::Value")]
+#[derive(Clone, Debug, JsonSchema)]
+#[serde(untagged)]
 pub(crate) enum HookExpectation {
     Every(Status),
     /// Exactly these runs, in this order.
     Runs(Vec<Status>),
 }
 
-impl HookExpectation {
-    pub fn least_runs(&self) -> usize {
-        match self {
-            Self::Every(status) => status.means_it_ran().into(),
-            Self::Runs(runs) => runs.len(),
-        }
+// A derived untagged enum would hide which status was mistyped.
+impl<'de> Deserialize<'de> for HookExpectation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parsed = match toml::Value::deserialize(deserializer)? {
+            toml::Value::Table(_) => {
+                let advice =
+                    "a hook takes a status or a list of them; a name with a dot needs quotes, as in \"guard.js\"";
+                return Err(D::Error::custom(advice));
+            }
+            list @ toml::Value::Array(_) => list.try_into().map(Self::Runs),
+            status => status.try_into().map(Self::Every),
+        };
+        parsed.map_err(|error| D::Error::custom(error.message()))
     }
 }
 
-// An untagged enum would hide which status was mistyped.
-impl TryFrom<toml::Value> for HookExpectation {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        if value.is_table() {
-            return Err(
-                "a hook takes a status or a list of them; a name with a dot needs quotes, as in \"guard.js\"".into()
-            );
-        }
-        let parsed =
-            if value.is_array() { value.try_into().map(Self::Runs) } else { value.try_into().map(Self::Every) };
-        parsed.map_err(|error| error.message().to_owned())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum TurnStatus {
-    #[default]
-    Completed,
-    Failed,
-    Interrupted,
-    /// Codex still wanted replies when the script ran out.
-    Unfinished,
-}
-
-impl fmt::Display for TurnStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum CallEffect {
-    Ran,
-    Rewritten,
-    Failed,
-    NotRun,
-    #[serde(skip_deserializing)]
-    Unsupported,
-}
-
-impl fmt::Display for CallEffect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
+/// What one turn must show.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Expect {
+    /// How the turn ends.
     pub status: TurnStatus,
+    /// The status of each named hook, or of each of its runs.
     pub hooks: BTreeMap<String, HookExpectation>,
+    /// Fields that some run of each named hook gets.
     pub stdin: BTreeMap<String, Map<String, Value>>,
+    /// Text in what Codex takes from each named hook.
     pub hook_says: BTreeMap<String, String>,
+    /// Text in the stderr of some run of each named hook.
+    pub stderr: BTreeMap<String, String>,
+    /// Hooks that run, and print nothing.
+    pub silent: Vec<String>,
+    /// The longest that any run of each named hook may take.
+    pub within_ms: BTreeMap<String, u64>,
+    /// Texts in some model request, history included.
     pub model_sees: Vec<String>,
+    /// Texts in what this turn adds to the requests.
+    pub model_newly_sees: Vec<String>,
+    /// Texts in some request of a subagent.
+    pub subagent_sees: Vec<String>,
+    /// Texts in no model request.
     pub model_never_sees: Vec<String>,
+    /// Texts in no request of the main thread.
     pub parent_never_sees: Vec<String>,
+    /// How many requests the main thread makes.
     pub requests: Option<usize>,
+    /// What comes of each call, in order.
     pub calls: Option<Vec<CallEffect>>,
+    /// How often the user is asked.
     pub approvals: Option<usize>,
+    /// Texts in some warning from Codex.
     pub warnings: Vec<String>,
+    /// Texts that the terminal shows.
+    pub screen_shows: Vec<String>,
+    /// Workspace paths that exist afterwards.
     pub files: Vec<PathBuf>,
+    /// Workspace paths that do not.
     pub no_files: Vec<PathBuf>,
+    /// Text in each of these files.
     pub file_contains: BTreeMap<PathBuf, String>,
 }
 
@@ -136,9 +103,41 @@ impl Expect {
     }
 
     /// Every name by which this picks hooks, with the key that it stands under.
-    pub fn hook_names(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        let hooks = self.hooks.keys().map(|name| ("hooks", name));
-        let stdin = self.stdin.keys().map(|name| ("stdin", name));
-        hooks.chain(stdin).chain(self.hook_says.keys().map(|name| ("hook_says", name)))
+    pub fn hook_names(&self) -> Vec<(&'static str, &String)> {
+        let keys: [(_, Vec<_>); 6] = [
+            ("hooks", self.hooks.keys().collect()),
+            ("stdin", self.stdin.keys().collect()),
+            ("hook_says", self.hook_says.keys().collect()),
+            ("stderr", self.stderr.keys().collect()),
+            ("silent", self.silent.iter().collect()),
+            ("within_ms", self.within_ms.keys().collect()),
+        ];
+        keys.into_iter().flat_map(|(key, names)| names.into_iter().map(move |name| (key, name))).collect()
+    }
+
+    /// Every text that is searched for, with the key that it stands under.
+    pub fn texts_mut(&mut self) -> Vec<(&'static str, &mut String)> {
+        let keys: [(_, Vec<_>); 10] = [
+            ("hook_says", self.hook_says.values_mut().collect()),
+            ("stderr", self.stderr.values_mut().collect()),
+            ("model_sees", self.model_sees.iter_mut().collect()),
+            ("model_newly_sees", self.model_newly_sees.iter_mut().collect()),
+            ("subagent_sees", self.subagent_sees.iter_mut().collect()),
+            ("model_never_sees", self.model_never_sees.iter_mut().collect()),
+            ("parent_never_sees", self.parent_never_sees.iter_mut().collect()),
+            ("warnings", self.warnings.iter_mut().collect()),
+            ("screen_shows", self.screen_shows.iter_mut().collect()),
+            ("file_contains", self.file_contains.values_mut().collect()),
+        ];
+        keys.into_iter().flat_map(|(key, texts)| texts.into_iter().map(move |text| (key, text))).collect()
+    }
+
+    /// A journal holds no secret, so an expectation must name one by its token too.
+    pub fn redacted(mut self, secrets: &Secrets) -> Self {
+        self.texts_mut().into_iter().for_each(|(_, text)| *text = secrets.hide(text));
+        for field in self.stdin.values_mut().flat_map(Map::values_mut) {
+            *field = crate::domain::text::map_strings(field, &|text| secrets.hide(text));
+        }
+        self
     }
 }

@@ -7,16 +7,24 @@ use std::{
 };
 
 use serde_json::json;
-use toml::de::{DeTable, DeValue};
+use toml::{
+    Table, Value,
+    de::{DeTable, DeValue},
+};
 use walkdir::WalkDir;
 
 use super::{Plugin, Scenario};
-use crate::{
+use crate::domain::{
     error::{Context, Error, Result, bail},
     text,
 };
 
 const MAX_BYTES: u64 = 1 << 20;
+/// Holds the keys that the scenarios in its folder, and below it, share.
+const DEFAULTS: &str = "_defaults.toml";
+
+/// A line number and a message. It never quotes the line, which may hold a credential.
+type Misreading = (usize, String);
 
 impl Scenario {
     /// Reads a scenario file. Paths in it are relative to the file.
@@ -24,39 +32,139 @@ impl Scenario {
     /// # Errors
     /// Names the file and line of the first mistake.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let shown = path.display();
-        if !path.metadata().context(&shown)?.is_file() {
-            bail!("{shown}: not a file");
-        }
-        let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).context(&shown)?;
-        if bytes.len() as u64 > MAX_BYTES {
-            bail!("{shown}: larger than the limit of 1 MiB");
-        }
-        let source = String::from_utf8(bytes).context(format_args!("{shown}: save the file as UTF-8"))?;
-        let mut folder = std::path::absolute(path).context(&shown)?;
+        let (path, mut folder) = (path.as_ref(), std::path::absolute(&path).context(path.as_ref().display())?);
         folder.pop();
-        Self::parse(&source, folder).map_err(|(line, message)| Error::new(format!("{shown}:{line}: {message}")))
+        let source = read_file(path)?;
+        Self::parse(&source, &folder, defaults_for(&folder)?).map_err(|misreading| located(path, misreading))
     }
 
-    /// An error is a line number and a message. It never quotes the line, which may hold a credential.
-    fn parse(source: &str, folder: PathBuf) -> Result<Self, (usize, String)> {
-        // A carriage return inside a multi-line command would reach the shell.
-        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let line_at = |offset: usize| source.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        let mut scenario: Self = toml::from_str(&source)
-            .map_err(|error| (line_at(error.span().map_or(0, |span| span.start)), with_nearest(error.message())))?;
-        let plugin = match &mut scenario.plugin {
+    /// Reads TOML or JSON from stdin. Paths in it are relative to the current folder.
+    pub(crate) fn from_stdin() -> Result<Self> {
+        let (name, folder) = (Path::new("stdin"), std::env::current_dir().context("the current folder")?);
+        let source = read(std::io::stdin(), name)?;
+        if !source.trim_start().starts_with('{') {
+            return Self::parse(&source, &folder, Table::new()).map_err(|misreading| located(name, misreading));
+        }
+        let scenario: Self = serde_json::from_str(&source).map_err(|error| {
+            let message = error.to_string();
+            located(name, (error.line(), with_nearest(message.rsplit_once(" at line ").map_or(&message, |it| it.0))))
+        })?;
+        let scenario = scenario.within(&folder);
+        scenario.validated().context("stdin")?;
+        Ok(scenario)
+    }
+
+    /// The keys that are only read, such as a hook's `name`, belong in it too.
+    pub(crate) fn json_schema_document() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07()
+            .for_deserialize()
+            .into_generator()
+            .into_root_schema_for::<Self>()
+            .into()
+    }
+
+    fn parse(source: &str, folder: &Path, defaults: Table) -> Result<Self, Misreading> {
+        let (mut scenario, mut table) = parse_toml(source)?;
+        if !defaults.is_empty() {
+            add_defaults(&mut table, defaults);
+            scenario = table.try_into().map_err(|error| (1, with_nearest(error.message())))?;
+        }
+        let scenario = scenario.within(folder);
+        scenario.validate().map_err(|mistake| (line_at(source, offset_of(source, &mistake.keys)), mistake.message))?;
+        Ok(scenario)
+    }
+
+    fn within(mut self, folder: &Path) -> Self {
+        let plugin = match &mut self.plugin {
             Some(Plugin::Folder(plugin)) => Some(plugin),
             _ => None,
         };
-        for path in [scenario.hooks_file.as_mut(), scenario.project.as_mut(), plugin].into_iter().flatten() {
-            *path = folder.join(&*path).components().collect();
+        for path in
+            [self.hooks_file.as_mut(), self.project.as_mut(), plugin].into_iter().flatten().chain(&mut self.path)
+        {
+            *path = resolved(folder, path);
         }
-        scenario.folder = Some(folder);
-        scenario.validate().map_err(|mistake| (line_at(offset_of(&source, &mistake.keys)), mistake.message))?;
-        Ok(scenario)
+        Self { folder: Some(folder.into()), ..self }
+    }
+}
+
+fn resolved(folder: &Path, path: &Path) -> PathBuf {
+    folder.join(text::with_home(path)).components().collect()
+}
+
+fn located(file: &Path, (line, message): Misreading) -> Error {
+    Error::new(format!("{}:{line}: {message}", file.display()))
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    if !path.metadata().context(path.display())?.is_file() {
+        bail!("{}: not a file", path.display());
+    }
+    read(File::open(path).context(path.display())?, path)
+}
+
+fn read(stream: impl Read, name: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    stream.take(MAX_BYTES + 1).read_to_end(&mut bytes).context(name.display())?;
+    if bytes.len() as u64 > MAX_BYTES {
+        bail!("{}: larger than the limit of 1 MiB", name.display());
+    }
+    let source = String::from_utf8(bytes).context(format_args!("{}: save the file as UTF-8", name.display()))?;
+    Ok(text::as_typed(&source))
+}
+
+fn line_at(source: &str, offset: usize) -> usize {
+    source.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+/// The typed reading has the line of a mistake, and the plain table can take defaults.
+fn parse_toml(source: &str) -> Result<(Scenario, Table), Misreading> {
+    let misread = |error: toml::de::Error| {
+        (line_at(source, error.span().map_or(0, |span| span.start)), with_nearest(error.message()))
+    };
+    Ok((toml::from_str(source).map_err(misread)?, toml::from_str(source).map_err(misread)?))
+}
+
+/// A file of that name with turns of its own is a scenario like any other.
+fn is_defaults(file: &Path) -> bool {
+    let has_turns =
+        || read_file(file).is_ok_and(|source| source.parse::<Table>().is_ok_and(|it| it.contains_key("turn")));
+    file.ends_with(DEFAULTS) && file.is_file() && !has_turns()
+}
+
+/// The nearest defaults at or above `folder`, with their paths made absolute.
+fn defaults_for(folder: &Path) -> Result<Table> {
+    let Some(home) = folder.ancestors().find(|folder| is_defaults(&folder.join(DEFAULTS))) else {
+        return Ok(Table::new());
+    };
+    let file = home.join(DEFAULTS);
+    let (_, mut table) = parse_toml(&read_file(&file)?).map_err(|misreading| located(&file, misreading))?;
+    for (_, value) in
+        table.iter_mut().filter(|(key, _)| ["hooks_file", "plugin", "project", "path"].contains(&key.as_str()))
+    {
+        let paths = match value {
+            Value::Array(paths) => &mut paths[..],
+            path => std::slice::from_mut(path),
+        };
+        for path in paths {
+            if let Value::String(path) = path {
+                *path = resolved(home, path.as_ref()).to_string_lossy().into();
+            }
+        }
+    }
+    Ok(table)
+}
+
+/// A scenario's own key wins. `env` and `write` are merged entry by entry.
+fn add_defaults(table: &mut Table, defaults: Table) {
+    for (key, default) in defaults {
+        match (table.get_mut(&key), default) {
+            (Some(Value::Table(own)), Value::Table(shared)) if key == "env" || key == "write" => {
+                add_defaults(own, shared)
+            }
+            (Some(_), _) => {}
+            (None, default) => drop(table.insert(key, default)),
+        }
     }
 }
 
@@ -77,8 +185,9 @@ fn with_nearest(message: &str) -> String {
         return format!("`{typed}` is a top-level key; move it above the first table");
     }
     let kind = if unknown.starts_with("unknown field") { "key" } else { "value" };
-    let nearest = text::nearest(typed, valid.split('`').skip(1).step_by(2)).unwrap_or_default();
-    format!("unknown {kind} `{}`; did you mean `{nearest}`?", text::one_line(typed, 100))
+    let nearest = text::nearest(typed, valid.split('`').skip(1).step_by(2));
+    let advice = if nearest.is_some() { text::suggestion(nearest) } else { format!("; it must be {valid}") };
+    format!("unknown {kind} `{}`{advice}", text::one_line(typed, 100))
 }
 
 /// Where the value under `keys` starts, or the nearest table around it.
@@ -99,21 +208,30 @@ fn offset_of(source: &str, keys: &[String]) -> usize {
 /// # Errors
 /// If a folder cannot be read.
 pub fn discover(folder: &Path) -> Result<Vec<PathBuf>> {
-    const FOREIGN_FOLDERS: [&str; 4] = ["fixtures", "node_modules", "snapshots", "target"];
-    const FOREIGN_FILES: [&str; 3] = ["Cargo.toml", "pyproject.toml", "rust-toolchain.toml"];
-    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0
-            || !(name.starts_with('.') || FOREIGN_FOLDERS.contains(&&*name) || FOREIGN_FILES.contains(&&*name))
-    });
+    let is_wanted =
+        |path: &Path| path == folder || !is_foreign(&path.file_name().unwrap_or_default().to_string_lossy());
+    let is_scenario =
+        |path: &Path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) && !is_defaults(path);
     let mut files = Vec::new();
-    for entry in entries {
-        let entry = entry.context("cannot look for scenarios")?;
-        if entry.file_type().is_file() && entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) {
-            files.push(entry.into_path());
+    for entry in
+        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(|it| is_wanted(it.path()))
+    {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_scenario(entry.path()) => files.push(entry.into_path()),
+            Ok(_) => {}
+            // A dangling link, such as an editor's lock, matters only if it could be a scenario.
+            Err(error) if error.path().is_some_and(|it| it.is_symlink() && !(is_wanted(it) && is_scenario(it))) => {}
+            Err(error) => bail!("cannot look for scenarios: {error}"),
         }
     }
     Ok(files)
+}
+
+/// Hidden files, editors' litter, and what belongs to other tools.
+fn is_foreign(name: &str) -> bool {
+    const FOLDERS: [&str; 5] = ["fixtures", "node_modules", "snapshots", "target", "__MACOSX"];
+    const FILES: [&str; 4] = ["Cargo.toml", "pyproject.toml", "rust-toolchain.toml", "rustfmt.toml"];
+    name.starts_with('.') || name.starts_with("~$") || FOLDERS.contains(&name) || FILES.contains(&name)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use rstest::rstest;
 
 use super::*;
-use crate::Event;
+use crate::domain::event::Event;
 
 const VALID: &str = r#"about = "Café"
 [[hook]]
@@ -21,7 +21,7 @@ hooks = { guard = "blocked" }
 "#;
 
 fn parse(source: &str) -> Result<Scenario, (usize, String)> {
-    Scenario::parse(source, "/nowhere".into())
+    Scenario::parse(&text::as_typed(source), "/nowhere".as_ref(), Table::new())
 }
 
 #[rstest]
@@ -36,6 +36,20 @@ fn parse(source: &str) -> Result<Scenario, (usize, String)> {
 #[case::dotted_name("{ guard", "{ guard.js", 14, "a hook takes a status or a list of them; a name with a dot")]
 #[case::two_actions("say =", "shell = \"x\", say =", 11, "a reply takes exactly one of")]
 #[case::escaping_path("hooks = { guard = \"blocked\" }", "files = [\"../x\"]", 13, "`../x` must be a relative path")]
+#[case::far_from_any_key("prompt", "banana", 10, "unknown key `banana`; it must be one of `prompt`")]
+#[case::empty_words("hooks = { guard = \"blocked\" }", "hook_says.guard = ''", 14, "an empty text in `hook_says`")]
+#[case::empty_content(
+    "hooks = { guard = \"blocked\" }",
+    "file_contains.a = ' '",
+    14,
+    "an empty text in `file_contains`"
+)]
+#[case::empty_stdin("hooks = { guard = \"blocked\" }", "stdin.guard = {}", 14, "an empty table in `stdin`")]
+#[case::empty_path("hooks = { guard = \"blocked\" }", "files = ['']", 13, "an empty path")]
+#[case::empty_name("{ guard", "{ ''", 14, "an empty name")]
+#[case::no_screen("hooks = { guard = \"blocked\" }", "screen_shows = ['x']", 14, "only the terminal has a screen")]
+#[case::expanded_path("about = \"Café\"", "env.PATH = 'bin:$PATH'", 1, "a value is taken as it is")]
+#[case::short_release("about = \"Café\"", "since = '0.139'", 1, "a release is written with three numbers")]
 #[case::missing_file("about =", "hooks_file =", 1, "there is no file /nowhere/Café")]
 fn a_mistake_gets_its_line_and_the_nearest_name(
     #[case] right: &str,

@@ -1,15 +1,17 @@
 //! A hook written inside a scenario.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::Event;
+use crate::domain::{event::Event, handler::Layer};
 
 /// One handler for one event.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[must_use]
 pub struct Hook {
+    /// What the trace and the expectations call it.
     #[serde(skip_serializing)]
     pub(crate) name: Option<String>,
     #[serde(skip_serializing)]
@@ -39,7 +41,7 @@ pub struct Hook {
 }
 
 /// Where a scenario's hook is written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Source {
     #[default]
@@ -49,6 +51,21 @@ pub(crate) enum Source {
     ProjectToml,
     Flag,
     Plugin,
+}
+
+impl Source {
+    pub fn layer(self) -> Layer {
+        match self {
+            Self::User | Self::UserToml => Layer::User,
+            Self::Project | Self::ProjectToml => Layer::Project,
+            Self::Flag => Layer::SessionFlags,
+            Self::Plugin => Layer::Plugin,
+        }
+    }
+
+    pub fn is_toml(self) -> bool {
+        matches!(self, Self::UserToml | Self::ProjectToml | Self::Flag)
+    }
 }
 
 impl Hook {

@@ -2,77 +2,153 @@
 
 mod expect;
 mod file;
+pub(crate) mod guard;
 mod hook;
+mod plan;
 mod reply;
-mod secrets;
 mod turn;
 mod validate;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use schemars::JsonSchema;
 use semver::Version;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error as _};
 
-pub use self::{expect::Status, file::discover, hook::Hook, reply::Reply, turn::Turn};
 pub(crate) use self::{
-    expect::{CallEffect, Expect, HookExpectation, TurnStatus},
+    expect::{Expect, Expectations, HookExpectation},
     hook::Source,
-    reply::{Action, Call},
-    secrets::{Secrets, is_credential},
-    turn::{Approval, Move, Thread},
+    plan::{Install, Plan, Settings, Step},
+    validate::is_pinned_package,
 };
-use crate::Fault;
+pub use self::{file::discover, hook::Hook, turn::Turn};
+use crate::domain::{
+    axis::{ModelName, SurfaceName},
+    fault::Fault,
+};
 
 /// Hooks, a script for the model, and expectations: one test.
 ///
 /// Read one with [`Scenario::from_file`], or build one. `docs/scenarios.md` describes every key.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[must_use = "a scenario proves nothing until it is run"]
 pub struct Scenario {
+    /// One sentence: what must hold, and why it matters.
     pub(crate) about: String,
+    /// The first Codex release that it is for.
+    #[serde(deserialize_with = "release")]
+    #[schemars(with = "Option<String>")]
     pub(crate) since: Option<Version>,
+    /// The last Codex release that it is for.
+    #[serde(deserialize_with = "release")]
+    #[schemars(with = "Option<String>")]
     pub(crate) until: Option<Version>,
+    /// `default`, `classic`, or a model's slug.
+    #[schemars(with = "Option<String>")]
+    pub(crate) model_name: Option<ModelName>,
+    /// The surfaces that it is for. Others skip it.
+    pub(crate) surfaces: Vec<SurfaceName>,
+    /// Codex's config profile.
+    pub(crate) profile: Option<String>,
     #[serde(rename = "hook")]
     pub(crate) hooks: Vec<Hook>,
+    /// A file to install as the user's hooks.json.
     pub(crate) hooks_file: Option<PathBuf>,
+    /// A plugin folder, or a folder in an npm package.
     pub(crate) plugin: Option<Plugin>,
+    /// npm packages to put in the installed plugin's node_modules.
     pub(crate) plugin_packages: Vec<String>,
+    /// Start the plugin's own MCP servers.
     pub(crate) plugin_mcp: bool,
+    /// A folder to copy as the workspace.
     pub(crate) project: Option<PathBuf>,
+    /// Files to create in the workspace, or under `~/`.
     pub(crate) write: BTreeMap<PathBuf, String>,
+    /// A script to run before Codex starts.
     pub(crate) setup: Option<String>,
+    /// Where threads start, relative to the workspace.
     pub(crate) cwd: Option<PathBuf>,
+    /// Text for the user's config.toml.
     pub(crate) config: String,
+    /// `key=value` overrides for Codex.
     pub(crate) flags: Vec<String>,
+    /// Variables for Codex, its hooks and the scripts.
     pub(crate) env: BTreeMap<String, Variable>,
+    /// Folders to put first on PATH.
+    pub(crate) path: Vec<PathBuf>,
     #[serde(rename = "mcp_tool")]
     pub(crate) mcp_tools: Vec<McpTool>,
+    /// The threads' approval policy, such as `on-request`.
     pub(crate) approval_policy: Option<String>,
+    /// The threads' sandbox mode, such as `read-only`.
     pub(crate) sandbox: Option<String>,
-    pub(crate) trust: OnByDefault,
+    /// `true` stores trust for each hook, `false` does not, and "bypass" tells Codex to do without.
+    pub(crate) trust: Trust,
+    /// Mark the workspace as a trusted project.
     pub(crate) trust_project: OnByDefault,
+    /// Hooks to leave untrusted.
     pub(crate) distrust: Vec<String>,
+    /// Hooks to switch off.
     pub(crate) disable: Vec<String>,
+    /// The faults that the scenario is about.
     pub(crate) allow: Vec<Fault>,
+    /// `false` keeps the hooks' own words out of the trace.
     pub(crate) hook_text: OnByDefault,
+    /// Print each hook's input in the trace.
     pub(crate) show_stdin: bool,
+    /// `false` stops watching hook processes.
     pub(crate) observe: OnByDefault,
+    /// Seconds that one turn may take.
     pub(crate) deadline: Option<u32>,
     #[serde(rename = "turn")]
     pub(crate) turns: Vec<Turn>,
-    /// A `CODEX_HOME` that an installer prepared (`drive --home`).
-    #[serde(skip)]
-    pub(crate) home: Option<PathBuf>,
-    /// An existing folder that serves as the workspace, uncopied (`QA_CWD`).
-    #[serde(skip)]
-    pub(crate) workspace: Option<PathBuf>,
+    /// Calls that the hooks must refuse or allow. None is ever carried out.
+    pub(crate) guard: Option<guard::Guard>,
     /// The folder of the scenario's file.
     #[serde(skip)]
     pub(crate) folder: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Version>, D::Error> {
+    let parse = |written: String| written.trim().trim_start_matches(['v', 'V']).parse();
+    let parsed = Option::deserialize(deserializer)?.map(parse).transpose();
+    parsed.map_err(|_| D::Error::custom("a release is written with three numbers, as in \"0.139.0\""))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(crate) enum Trust {
+    #[default]
+    Stored,
+    Withheld,
+    Bypassed,
+}
+
+impl TryFrom<toml::Value> for Trust {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match (value.as_bool(), value.as_str()) {
+            (Some(true), _) => Ok(Self::Stored),
+            (Some(false), _) => Ok(Self::Withheld),
+            (_, Some("bypass")) => Ok(Self::Bypassed),
+            _ => Err("`trust` is true, false or \"bypass\""),
+        }
+    }
+}
+
+impl JsonSchema for Trust {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Trust".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "enum": [true, false, "bypass"] })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub(crate) struct OnByDefault(pub bool);
 
@@ -83,7 +159,7 @@ impl Default for OnByDefault {
 }
 
 /// The value of an environment variable. Its error does not quote it, for it may be a credential.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "the value of a variable must be a string in quotes")]
 pub(crate) enum Variable {
     Text(String),
@@ -95,14 +171,14 @@ impl std::fmt::Debug for Variable {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "toml::Value")]
+#[derive(Clone, Debug, JsonSchema)]
+#[serde(untagged)]
 pub(crate) enum Plugin {
     Folder(PathBuf),
     Npm(NpmPlugin),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NpmPlugin {
     pub npm: String,
@@ -110,19 +186,18 @@ pub(crate) struct NpmPlugin {
     pub path: PathBuf,
 }
 
-impl TryFrom<toml::Value> for Plugin {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        match value {
+// A derived untagged enum would hide which key was mistyped.
+impl<'de> Deserialize<'de> for Plugin {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
             toml::Value::String(folder) => Ok(Self::Folder(folder.into())),
-            table => table.try_into().map(Self::Npm).map_err(|error| error.message().to_owned()),
+            table => table.try_into().map(Self::Npm).map_err(|error| D::Error::custom(error.message())),
         }
     }
 }
 
 /// One tool of a stand-in MCP server.
-#[derive(Clone, Debug, Default, Deserialize, serde::Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct McpTool {
     pub server: String,
@@ -189,7 +264,7 @@ impl Scenario {
 
     /// Whether hooks get trust before the first turn. They do by default.
     pub fn trust(mut self, trust: bool) -> Self {
-        self.trust = OnByDefault(trust);
+        self.trust = if trust { Trust::Stored } else { Trust::Withheld };
         self
     }
 
@@ -214,14 +289,5 @@ impl Scenario {
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
         self.env.iter().map(|(name, Variable::Text(value))| (name.as_str(), value.as_str()))
-    }
-
-    /// Every npm package that a run needs.
-    pub(crate) fn npm_packages(&self) -> impl Iterator<Item = &String> {
-        let plugin = match &self.plugin {
-            Some(Plugin::Npm(plugin)) => Some(&plugin.npm),
-            _ => None,
-        };
-        plugin.into_iter().chain(&self.plugin_packages)
     }
 }

@@ -1,167 +1,83 @@
-//! What the mock model answers to one request.
+//! A reply as a scenario file has it.
 
-use std::fmt;
+use std::borrow::Cow;
 
-use serde::Deserialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Map, Value};
 
-/// The model's answer to one request.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Written")]
-#[must_use]
-pub struct Reply {
-    pub(crate) action: Action,
-    /// The usage to report, which is what sets off automatic compaction.
-    pub(crate) tokens: Option<u64>,
-    /// The stream ends before `response.completed`.
-    pub(crate) cut: bool,
-    /// The user interrupts once the call runs.
-    pub(crate) interrupt: bool,
-    /// This reply answers every further request, or none.
-    pub(crate) repeat: bool,
-}
+use crate::domain::call::{Action, Call, Reply, Shell, Uses};
 
-#[derive(Clone, Debug)]
-pub(crate) enum Action {
-    Say(String),
-    Calls(Vec<Call>),
-    Http(u16),
-    /// No answer comes, and the user interrupts.
-    Stall,
-}
-
-/// A tool call, written the same for every release.
-#[derive(Clone, Debug)]
-pub(crate) enum Call {
-    Shell {
-        command: String,
-        escalate: bool,
-    },
-    Patch {
-        patch: String,
-        heredoc: bool,
-    },
-    Tool {
-        name: String,
-        namespace: Option<String>,
-        args: Value,
-    },
-    Mcp {
-        server: String,
-        tool: String,
-        args: Value,
-    },
-    Spawn {
-        task: String,
-        agent_type: Option<String>,
-        child: Vec<Reply>,
-    },
-    Wait,
-    /// A shell command that lasts until the user's further message is in.
-    Steer(String),
-}
-
-impl Reply {
-    /// A message, which ends the turn unless a Stop hook blocks.
-    pub fn say(text: impl Into<String>) -> Self {
-        Action::Say(text.into()).into()
-    }
-
-    /// A shell command.
-    pub fn shell(command: impl Into<String>) -> Self {
-        Call::Shell { command: command.into(), escalate: false }.into()
-    }
-
-    /// A call to `apply_patch`.
-    pub fn patch(patch: impl Into<String>) -> Self {
-        Call::Patch { patch: patch.into(), heredoc: false }.into()
-    }
-
-    /// A call to another of Codex's tools.
-    pub fn tool(name: impl Into<String>, args: Value) -> Self {
-        Call::Tool { name: name.into(), namespace: None, args }.into()
-    }
-
-    /// Makes this last reply answer every further request, or none.
-    pub fn repeat(mut self) -> Self {
-        self.repeat = true;
-        self
+impl<'de> Deserialize<'de> for Reply {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Written::deserialize(deserializer)?.into_reply().map_err(D::Error::custom)
     }
 }
 
-impl Call {
-    pub fn is_shell(&self) -> bool {
-        matches!(self, Self::Shell { .. } | Self::Steer(_) | Self::Patch { heredoc: true, .. })
+impl JsonSchema for Reply {
+    fn schema_name() -> Cow<'static, str> {
+        "Reply".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Written::json_schema(generator)
     }
 }
 
-impl From<Action> for Reply {
-    fn from(action: Action) -> Self {
-        Self { action, tokens: None, cut: false, interrupt: false, repeat: false }
-    }
-}
-
-impl From<Call> for Reply {
-    fn from(call: Call) -> Self {
-        Action::Calls(vec![call]).into()
-    }
-}
-
-impl fmt::Display for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Shell { command, escalate: false } => write!(f, "shell: {command}"),
-            Self::Shell { command, escalate: true } => write!(f, "shell, escalated: {command}"),
-            Self::Patch { patch, heredoc } => {
-                let headers = patch.lines().filter_map(|line| line.strip_prefix("*** "));
-                let files: Vec<_> = headers.filter(|header| header.contains("File: ")).collect();
-                let route = if *heredoc { " in a heredoc" } else { "" };
-                write!(f, "patch{route}: {}", files.join(", ").replace(" File:", ""))
-            }
-            Self::Tool { name, args, .. } => write!(f, "tool: {name} {args}"),
-            Self::Mcp { server, tool, args } => write!(f, "mcp: {server}/{tool} {args}"),
-            Self::Spawn { task, .. } => write!(f, "spawn: {task}"),
-            Self::Wait => f.write_str("wait for subagents"),
-            Self::Steer(text) => write!(f, "shell, while the user steers: {text}"),
-        }
-    }
-}
-
-impl fmt::Display for Reply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.action {
-            Action::Say(text) => write!(f, "say: {text}"),
-            Action::Calls(calls) => f.write_str(&calls.iter().map(Call::to_string).collect::<Vec<_>>().join("; ")),
-            Action::Http(status) => write!(f, "model: HTTP {status}"),
-            Action::Stall => f.write_str("model: stalls until the user interrupts"),
-        }
-    }
-}
-
-/// A reply as a scenario file has it: one leading key, and the keys that go with it.
-#[derive(Deserialize, Default)]
+/// One leading key, and the keys that go with it.
+#[derive(Deserialize, Default, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
+    /// A message.
     say: Option<String>,
+    /// A shell command.
     shell: Option<String>,
+    /// A patch; its Begin and End lines are optional.
     patch: Option<String>,
+    /// Another of Codex's tools, by name.
     tool: Option<String>,
+    /// An MCP tool, as `server/tool`.
     mcp: Option<String>,
+    /// A code-mode script.
+    code: Option<String>,
+    /// Text to type into the command that was last left running.
+    stdin: Option<String>,
+    /// The task of a subagent.
     spawn: Option<String>,
+    /// Wait for the subagent that was started last.
     wait: bool,
+    /// What the user adds to the turn while a command runs.
     steer: Option<String>,
+    /// Several calls in one reply.
     parallel: Option<Vec<Reply>>,
+    /// Fail with this HTTP status.
     http: Option<u16>,
 
+    /// With `shell`: ask to leave Codex's sandbox.
     escalate: bool,
+    /// With `shell`: leave the command running, on a terminal.
+    background: bool,
+    /// With `shell`: the folder to run in.
+    workdir: Option<String>,
+    /// With `stdin`: how long the model waits if the command does not end.
+    wait_ms: Option<u64>,
+    /// With `patch`: send it through the shell.
     heredoc: bool,
+    /// With `tool`: its namespace.
     namespace: Option<String>,
+    /// With `tool` or `mcp`: the arguments.
     args: Option<Map<String, Value>>,
+    /// With `spawn`: the subagent's type.
     agent_type: Option<String>,
+    /// With `spawn`: the subagent's own replies.
     child: Option<Vec<Reply>>,
+    /// The token use to report.
     tokens: Option<u64>,
+    /// The stream breaks off before it is complete.
     cut: bool,
+    /// The user interrupts: once the `shell` command runs, or else while the model stalls.
     interrupt: bool,
+    /// With the last `say`: answer every further request, or none.
     repeat: bool,
 }
 
@@ -170,6 +86,9 @@ impl Written {
         let streams = self.http.is_none() && (!self.interrupt || self.shell.is_some());
         let companions = [
             ("escalate", self.escalate, "`shell`", self.shell.is_some()),
+            ("background", self.background, "`shell`", self.shell.is_some()),
+            ("workdir", self.workdir.is_some(), "`shell`", self.shell.is_some()),
+            ("wait_ms", self.wait_ms.is_some(), "`stdin`", self.stdin.is_some()),
             ("heredoc", self.heredoc, "`patch`", self.patch.is_some()),
             ("namespace", self.namespace.is_some(), "`tool`", self.tool.is_some()),
             ("args", self.args.is_some(), "`tool` or `mcp`", self.tool.is_some() || self.mcp.is_some()),
@@ -184,43 +103,48 @@ impl Written {
             None => Ok(()),
         }
     }
-}
 
-impl TryFrom<Written> for Reply {
-    type Error = String;
-
-    fn try_from(written: Written) -> Result<Self, String> {
-        written.check_companions()?;
-        let args = Value::Object(written.args.unwrap_or_default());
-        let stalls = written.interrupt && written.shell.is_none();
+    fn into_reply(self) -> Result<Reply, String> {
+        self.check_companions()?;
+        let args = Value::Object(self.args.unwrap_or_default());
+        let stalls = self.interrupt && self.shell.is_none();
         let calls = [
-            written.shell.map(|command| Call::Shell { command, escalate: written.escalate }),
-            written.patch.map(|patch| Call::Patch { patch, heredoc: written.heredoc }),
-            written.tool.map(|name| Call::Tool { name, namespace: written.namespace, args: args.clone() }),
-            written.mcp.map(|name| mcp_call(&name, args)).transpose()?,
-            written.spawn.map(|task| Call::Spawn {
-                task,
-                agent_type: written.agent_type,
-                child: written.child.unwrap_or_else(|| vec![Self::say("Done.")]),
+            self.shell.map(|command| {
+                Call::Shell(Shell {
+                    command,
+                    escalate: self.escalate,
+                    background: self.background,
+                    workdir: self.workdir,
+                })
             }),
-            written.wait.then_some(Call::Wait),
-            written.steer.map(Call::Steer),
+            self.patch.map(|patch| Call::Patch { patch, heredoc: self.heredoc }),
+            self.tool.map(|name| Call::Tool { name, namespace: self.namespace, args: args.clone() }),
+            self.mcp.map(|name| mcp_call(&name, args)).transpose()?,
+            self.spawn.map(|task| Call::Spawn {
+                task,
+                agent_type: self.agent_type,
+                child: self.child.unwrap_or_else(|| vec![Reply::say("Done.")]),
+            }),
+            self.wait.then_some(Call::Wait),
+            self.steer.map(Call::Steer),
+            self.code.map(Call::Code),
+            self.stdin.map(|text| Call::Stdin { text, wait_ms: self.wait_ms }),
         ];
         let others = [
-            written.say.map(Action::Say),
-            written.parallel.map(parallel_calls).transpose()?,
-            written.http.map(http_failure).transpose()?,
+            self.say.map(Action::Say),
+            self.parallel.map(parallel_calls).transpose()?,
+            self.http.map(http_failure).transpose()?,
             stalls.then_some(Action::Stall),
         ];
         let calls = calls.into_iter().flatten().map(|call| Action::Calls(vec![call]));
         let mut actions = calls.chain(others.into_iter().flatten());
         let (Some(action), None) = (actions.next(), actions.next()) else {
             return Err("a reply takes exactly one of `say`, `shell`, `patch`, `tool`, `mcp`, `spawn`, \
-                        `wait`, `steer`, `parallel`, `http` and `interrupt`"
+                        `code`, `stdin`, `wait`, `steer`, `parallel`, `http` and `interrupt`"
                 .into());
         };
-        let Written { tokens, cut, interrupt, repeat, .. } = written;
-        Ok(Self { action, tokens, cut, interrupt, repeat })
+        let uses = if self.repeat { Uses::Any } else { Uses::Once };
+        Ok(Reply { action, tokens: self.tokens, cut: self.cut, interrupt: self.interrupt, uses })
     }
 }
 

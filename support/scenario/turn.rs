@@ -2,65 +2,38 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use serde::{Deserialize, Serialize};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Expect, HookExpectation, Reply, Status, TurnStatus};
+use super::{Expect, HookExpectation};
+use crate::domain::{
+    call::Reply,
+    journal::{Move, Thread},
+    status::{Approval, Status, TurnStatus},
+};
 
 /// A prompt, the model's replies to it, and what must come of them.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Turn {
+    /// What the user types.
     pub(crate) prompt: Option<String>,
+    /// What the user does instead.
     pub(crate) action: Move,
+    /// The thread to move to first.
     pub(crate) thread: Option<Thread>,
+    /// Files to write before the turn.
     pub(crate) write: BTreeMap<PathBuf, String>,
+    /// A script to run before the turn.
     pub(crate) before: Option<String>,
+    /// The model's replies, one for each request.
     pub(crate) model: Option<Vec<Reply>>,
+    /// The user's answer to each approval request.
     pub(crate) approval: Approval,
+    /// The user interrupts as soon as this hook starts.
     pub(crate) interrupt_hook: Option<String>,
     pub(crate) expect: Expect,
-    /// Async hooks to wait for, although nothing is expected of them.
-    #[serde(skip)]
-    pub(crate) awaits: Vec<String>,
-}
-
-/// What the user does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Move {
-    #[default]
-    Prompt,
-    Compact,
-    Archive,
-    Quit,
-}
-
-/// The thread that a turn moves to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Thread {
-    New,
-    Clear,
-    Resume,
-    Fork,
-}
-
-/// How the user answers when Codex asks, in the protocol's own words.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Approval {
-    #[default]
-    Accept,
-    AcceptForSession,
-    Decline,
-    Cancel,
-}
-
-impl std::fmt::Display for Approval {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 impl Turn {
@@ -104,10 +77,5 @@ impl Turn {
     pub fn expect_failure(mut self) -> Self {
         self.expect.status = TurnStatus::Failed;
         self
-    }
-
-    /// Without a script the model says one thing, if it is asked at all.
-    pub(crate) fn replies(&self) -> Vec<Reply> {
-        self.model.clone().unwrap_or_else(|| vec![Reply::say("Done.")])
     }
 }

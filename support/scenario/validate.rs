@@ -5,8 +5,16 @@ use std::{
     path::{Component, Path},
 };
 
-use super::{Action, Call, Move, Plugin, Reply, Scenario, Source, Thread, Turn};
-use crate::{Error, Event, Fault, text};
+use super::{Expect, Plugin, Scenario, Settings, Source, Turn};
+use crate::domain::{
+    axis::{Axis, SurfaceName},
+    call::{Call, Reply, Uses},
+    error::Error,
+    event::Event,
+    fault::Fault,
+    journal::{Move, Thread},
+    text,
+};
 
 const MAX_TURNS: usize = 1_000;
 const MAX_HOOKS: usize = 1_000;
@@ -31,6 +39,35 @@ fn stays_inside(path: &Path, keys: &[&str]) -> Checked {
     require(inside, keys, || format!("`{}` must be a relative path without `..`", path.display()))
 }
 
+fn plain(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+impl Settings {
+    /// For settings that came from a command line.
+    pub fn validated(&self) -> Result<(), Error> {
+        self.validate().map_err(|mistake| Error::new(mistake.message))
+    }
+
+    fn validate(&self) -> Checked {
+        for (name, value) in &self.env {
+            let usable = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+            require(usable, &["env", name], || format!("`{name}` cannot be an environment variable"))?;
+            let isolates = ["CODEX_HOME", "HOME", "TMPDIR"].contains(&name.as_str());
+            require(!isolates, &["env", name], || format!("the sandbox sets `{name}`; fill that folder in `setup`"))?;
+            require(name != "PATH" || !value.contains('$'), &["env", name], || {
+                "a value is taken as it is, so `$` would empty PATH; put folders first on it with `path = [\"DIR\"]` or `--path DIR`".into()
+            })?;
+        }
+        require(self.flags.iter().all(|flag| flag.contains('=')), &["flags"], || {
+            "each flag is written `key=value`".into()
+        })?;
+        require(self.profile.as_deref().is_none_or(plain), &["profile"], || {
+            "a profile's name takes letters, digits, `_` and `-`".into()
+        })
+    }
+}
+
 impl Scenario {
     /// For a scenario that came from no file, and so has no line to name.
     pub(crate) fn validated(&self) -> Result<(), Error> {
@@ -38,13 +75,18 @@ impl Scenario {
     }
 
     pub(super) fn validate(&self) -> Checked {
-        require(!self.turns.is_empty(), &[], || "a scenario needs a `[[turn]]`".into())?;
+        require(!self.turns.is_empty() || self.guard.is_some(), &[], || {
+            "a scenario needs a `[[turn]]` or a `[guard]`".into()
+        })?;
+        if let Some(Err(message)) = self.guard.as_ref().map(|guard| guard.validate(self)) {
+            return require(false, &["guard"], || message);
+        }
         require(self.turns.len() <= MAX_TURNS, &["turn"], || format!("more than the limit of {MAX_TURNS} turns"))?;
         require(self.hooks.len() <= MAX_HOOKS, &["hook"], || format!("more than the limit of {MAX_HOOKS} hooks"))?;
         let ordered = self.since.as_ref().zip(self.until.as_ref()).is_none_or(|(since, until)| since <= until);
         require(ordered, &["until"], || "`until` is before `since`, so no release would run this".into())?;
         require(self.deadline != Some(0), &["deadline"], || "`deadline` is in seconds, and at least 1".into())?;
-        let allowable = |fault: &Fault| *fault <= Fault::StopLoop;
+        let allowable = |fault: &Fault| Fault::ALLOWABLE.contains(fault);
         require(self.allow.iter().all(allowable), &["allow"], || "that fault cannot be allowed".into())?;
         self.validate_paths()?;
         self.validate_settings()?;
@@ -69,13 +111,12 @@ impl Scenario {
             Some(Plugin::Npm(plugin)) => stays_inside(&plugin.path, &["plugin"]).map(|()| None)?,
             None => None,
         };
-        let folders = [
-            ("plugin", plugin),
-            ("project", self.project.as_ref()),
-            ("home", self.home.as_ref()),
-            ("cwd", self.workspace.as_ref()),
-        ];
-        for (key, folder) in folders.into_iter().filter_map(|(key, folder)| Some((key, folder?))) {
+        let folders = [("plugin", plugin), ("project", self.project.as_ref())];
+        for (key, folder) in folders
+            .into_iter()
+            .filter_map(|(key, folder)| Some((key, folder?)))
+            .chain(self.path.iter().map(|folder| ("path", folder)))
+        {
             require(folder.is_dir(), &[key], || format!("there is no folder {}", folder.display()))?;
         }
         self.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
@@ -86,7 +127,7 @@ impl Scenario {
     }
 
     fn validate_settings(&self) -> Checked {
-        for package in self.npm_packages() {
+        for package in self.install().npm_packages() {
             let key = if self.plugin_packages.contains(package) { "plugin_packages" } else { "plugin" };
             require(is_pinned_package(package), &[key], || {
                 format!("`{package}` must be an npm package with its exact version, as in `name@1.2.3`")
@@ -95,17 +136,7 @@ impl Scenario {
         require(self.plugin.is_some() || self.plugin_packages.is_empty(), &["plugin_packages"], || {
             "`plugin_packages` needs a `plugin`".into()
         })?;
-        for (name, value) in self.variables() {
-            let usable = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
-            require(usable, &["env", name], || format!("`{name}` cannot be an environment variable"))?;
-            let isolates = ["CODEX_HOME", "HOME", "TMPDIR"].contains(&name);
-            require(!isolates, &["env", name], || format!("the sandbox sets `{name}`; fill that folder in `setup`"))?;
-        }
-        require(self.flags.iter().all(|flag| flag.contains('=')), &["flags"], || {
-            "each flag is written `key=value`".into()
-        })?;
-        let plain =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        self.plan(&Axis::default()).settings.validate()?;
         require(self.mcp_tools.iter().all(|tool| plain(&tool.server)), &["mcp_tool"], || {
             "a server's name takes letters, digits, `_` and `-`".into()
         })
@@ -135,10 +166,10 @@ impl Scenario {
 
     /// Hooks from files are known only once they are installed, and the verdict checks those names.
     fn validate_hook_name(&self, name: &str, keys: &[&str]) -> Checked {
+        require(!name.trim().is_empty(), keys, || "an empty name would pick every hook".into())?;
         let from_files = self.hooks_file.is_some()
             || self.plugin.is_some()
             || self.project.is_some()
-            || self.home.is_some()
             || self.setup.is_some()
             || self.config.contains("hooks")
             || self.flags.iter().any(|flag| flag.contains("hooks"))
@@ -175,10 +206,12 @@ impl Scenario {
         turn.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
         turn.expect.paths().try_for_each(|path| stays_inside(path, &["expect"]))?;
         let expect = &turn.expect;
-        let texts = [&expect.model_sees, &expect.model_never_sees, &expect.parent_never_sees, &expect.warnings];
-        require(texts.into_iter().flatten().all(|text| !text.is_empty()), &["expect"], || {
-            "an empty text would match anything".into()
-        })?;
+        says_something(expect.clone())?;
+        require(
+            expect.screen_shows.is_empty() || self.surfaces == [SurfaceName::Tui],
+            &["expect", "screen_shows"],
+            || "only the terminal has a screen, so `screen_shows` needs `surfaces = [\"tui\"]`".into(),
+        )?;
         for (key, name) in expect.hook_names() {
             self.validate_hook_name(name, &["expect", key, name])?;
         }
@@ -187,14 +220,27 @@ impl Scenario {
     }
 }
 
+/// An expectation that anything would meet proves nothing.
+fn says_something(mut expect: Expect) -> Checked {
+    let empty = |key: &str| format!("an empty text in `{key}` would match anything");
+    for (key, text) in expect.texts_mut() {
+        require(!text.trim().is_empty(), &["expect", key], || empty(key))?;
+    }
+    let is_named = expect.paths().all(|path| path.components().any(|part| part != Component::CurDir));
+    require(is_named, &["expect"], || "an empty path in `files`, `no_files` or `file_contains` names no file".into())?;
+    require(expect.stdin.values().all(|fields| !fields.is_empty()), &["expect", "stdin"], || {
+        "an empty table in `stdin` would match anything".into()
+    })
+}
+
 fn validate_replies(replies: &[Reply]) -> Checked {
     for (index, reply) in replies.iter().enumerate() {
-        require(!reply.repeat || index + 1 == replies.len(), &["model"], || "only the last reply can `repeat`".into())?;
-        if let Action::Calls(calls) = &reply.action {
-            for call in calls {
-                if let Call::Spawn { child, .. } = call {
-                    validate_replies(child)?;
-                }
+        require(reply.uses != Uses::Any || index + 1 == replies.len(), &["model"], || {
+            "only the last reply can `repeat`".into()
+        })?;
+        for call in reply.action.calls() {
+            if let Call::Spawn { child, .. } = call {
+                validate_replies(child)?;
             }
         }
     }
@@ -202,7 +248,7 @@ fn validate_replies(replies: &[Reply]) -> Checked {
 }
 
 /// A tag or a range would make the cache, and so the snapshot, depend on the day.
-fn is_pinned_package(spec: &str) -> bool {
+pub(crate) fn is_pinned_package(spec: &str) -> bool {
     let part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))

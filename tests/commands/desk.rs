@@ -14,8 +14,18 @@ use tempfile::TempDir;
 pub const OLD: &str = "0.139.0";
 pub const NEW: &str = "0.177.3";
 /// What the command reads from its caller's environment.
-const SETTINGS: [&str; 7] =
-    ["CODEX_BIN", "PROMPT", "EXPECT_HOOK", "DEADLINE_MS", "QA_CWD", "MOCK_TEXT", "HOOKTRACE_STOCK"];
+const SETTINGS: [&str; 10] = [
+    "CODEX_BIN",
+    "PROMPT",
+    "EXPECT_HOOK",
+    "DEADLINE_MS",
+    "QA_CWD",
+    "MOCK_TEXT",
+    "HOOKTRACE_STOCK",
+    "GITHUB_ACTIONS",
+    "GITHUB_STEP_SUMMARY",
+    "GITHUB_WORKSPACE",
+];
 
 pub struct Desk(TempDir);
 

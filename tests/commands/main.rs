@@ -10,6 +10,8 @@ mod doctor;
 mod drive;
 mod exec;
 mod faults;
+mod guards;
+mod init;
 mod observer;
 mod omo;
 mod run;

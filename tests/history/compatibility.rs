@@ -35,8 +35,9 @@ impl<'a> Release<'a> {
         let applying = catalogue
             .iter()
             .filter(|entry| !entry.name.starts_with("omo/") && internal::applies_to(&entry.scenario, &version));
-        let trace =
-            |entry: &'a Entry| Some((&*entry.name, entry.history.read(entry.history.inherited_by(&version)?).unwrap()));
+        let trace = |entry: &'a Entry| {
+            Some((&*entry.name, entry.history.read(entry.history.inherited_by(&version.clone().into())?).unwrap()))
+        };
         let traces: BTreeMap<_, _> = applying.filter_map(trace).collect();
         let shows =
             |event: &Event| traces.iter().any(|(name, trace)| name.starts_with(&folder(*event)) && runs(trace, *event));

@@ -4,7 +4,7 @@ mod compatibility;
 
 use std::{collections::BTreeSet, env, fs, path::PathBuf};
 
-use hooktrace::internal::{self, Entry};
+use hooktrace::internal::{self, Entry, Key};
 use walkdir::WalkDir;
 
 fn root() -> PathBuf {
@@ -29,8 +29,10 @@ fn every_snapshot_has_a_scenario_and_a_pinned_release_that_it_applies_to() {
     let mut orphans: BTreeSet<_> = files.filter(|file| file.extension().is_some_and(|end| end == "snap")).collect();
     assert!(!orphans.is_empty());
     for entry in catalogue() {
-        for release in internal::pinned().iter().filter(|release| internal::applies_to(&entry.scenario, release)) {
-            orphans.remove(&entry.history.file(release));
+        let is_used =
+            |key: &&Key| internal::pinned().contains(&key.release) && internal::skip(&entry.scenario, key).is_none();
+        for key in entry.history.keys.iter().filter(is_used) {
+            orphans.remove(&entry.history.file(key));
         }
     }
     assert_eq!(orphans, BTreeSet::new());
@@ -39,9 +41,11 @@ fn every_snapshot_has_a_scenario_and_a_pinned_release_that_it_applies_to() {
 #[test]
 fn every_scenario_says_why_it_matters_and_has_a_snapshot_from_its_first_release_on() {
     let is_complete = |entry: &Entry| {
-        let first = internal::pinned().into_iter().find(|release| internal::applies_to(&entry.scenario, release));
+        let first = internal::pinned()
+            .into_iter()
+            .find(|release| internal::skip(&entry.scenario, &release.clone().into()).is_none());
         !internal::about(&entry.scenario).is_empty()
-            && first.is_some_and(|first| entry.history.inherited_by(&first).is_some())
+            && first.is_some_and(|first| entry.history.inherited_by(&first.into()).is_some())
     };
     let incomplete: Vec<_> =
         catalogue().into_iter().filter(|entry| !is_complete(entry)).map(|entry| entry.name).collect();

@@ -4,7 +4,7 @@ use std::fs;
 
 use hooktrace::{
     Scenario,
-    internal::{self, Target},
+    internal::{self, Axis, Target},
 };
 use libtest_mimic::{Failed, Trial};
 
@@ -31,12 +31,17 @@ pub fn trials(targets: &[Target]) -> Result<Vec<Trial>, Failed> {
             for target in targets {
                 let skipped = !internal::applies_to(&scenario, &target.version);
                 let (scenario, trace) = (scenario.clone(), trace.map(str::to_owned));
-                let trial = crate::trial(&format!("{document}/example_{}", number + 1), target, move |codex| {
-                    let outcome = crate::run(&scenario, &codex)?;
-                    outcome.assert_passed();
-                    trace.inspect(|shown| assert_eq!(outcome.trace(), shown.trim_end()));
-                    Ok(())
-                });
+                let trial = crate::trial(
+                    &format!("{document}/example_{}", number + 1),
+                    target,
+                    &Axis::default(),
+                    move |codex| {
+                        let outcome = internal::run(&scenario, &Axis::default(), &codex)?;
+                        outcome.assert_passed();
+                        trace.inspect(|shown| assert_eq!(outcome.whole_trace(), shown.trim_end()));
+                        Ok(())
+                    },
+                );
                 trials.push(trial.with_ignored_flag(skipped));
             }
         }

@@ -1,6 +1,7 @@
-//! One test for each scenario and release, named `<topic>/<what_happens>::<release>`, and the
-//! checks that each selected release needs.
+//! One test for each scenario, release and axis, named `<topic>/<what_happens>::<release>[+<model>][+<surface>]`,
+//! and the checks that each selected release needs.
 
+mod axes;
 mod examples;
 mod review;
 mod scenario;
@@ -9,8 +10,8 @@ mod schema;
 use std::{env, path::PathBuf, process::ExitCode};
 
 use hooktrace::{
-    Codex, Outcome, Scenario,
-    internal::{self, Target},
+    Codex,
+    internal::{self, Axis, Key, Target},
 };
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -24,20 +25,23 @@ fn catalogue() -> Result<Vec<internal::Entry>, hooktrace::Error> {
     internal::load(&[root().join("tests/scenarios")], Some(&root().join("snapshots")))
 }
 
-fn run(scenario: &Scenario, codex: &Codex) -> Result<Outcome, Failed> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(scenario.run(codex))?)
-}
-
 /// Codex is fetched when the test runs, never when it is listed.
-fn trial(name: &str, target: &Target, test: impl FnOnce(Codex) -> Result<(), Failed> + Send + 'static) -> Trial {
+fn trial(
+    name: &str,
+    target: &Target,
+    axis: &Axis,
+    test: impl FnOnce(Codex) -> Result<(), Failed> + Send + 'static,
+) -> Trial {
     let target = target.clone();
-    Trial::test(format!("{name}::{}", target.version), move || test(target.fetch()?))
+    Trial::test(format!("{name}::{}{axis}", target.version), move || test(target.fetch()?))
 }
 
 fn every_trial() -> Result<Vec<Trial>, Failed> {
     let (targets, mut trials) = (internal::selected_releases()?, vec![review::trial()]);
+    let selection = axes::Selection::from_environment()?;
     for entry in catalogue()? {
-        trials.extend(scenario::trials(entry, &targets));
+        let runs = selection.runs(&entry, &targets);
+        trials.extend(scenario::trials(entry, runs));
     }
     trials.extend(examples::trials(&targets)?);
     trials.extend(targets.iter().flat_map(schema::trials));
@@ -46,12 +50,12 @@ fn every_trial() -> Result<Vec<Trial>, Failed> {
 
 /// nextest starts a process for each test, which need not read the whole catalogue or ask npm for `latest` again.
 fn named_scenario(arguments: &Arguments) -> Option<Vec<Trial>> {
-    let (name, release) =
-        arguments.filter.as_ref().filter(|_| arguments.exact && !arguments.list)?.rsplit_once("::")?;
+    let (name, key) = arguments.filter.as_ref().filter(|_| arguments.exact && !arguments.list)?.rsplit_once("::")?;
     let file = root().join(format!("tests/scenarios/{name}.toml"));
     let snapshots = root().join("snapshots");
     let entry = internal::load(&[file], Some(&snapshots)).ok()?.pop().filter(|entry| entry.name == name)?;
-    env::var_os("CODEX_BIN").is_none().then_some(scenario::trials(entry, &[Target::release(release.parse().ok()?)]))
+    let Key { release, axis } = key.parse().ok()?;
+    env::var_os("CODEX_BIN").is_none().then(|| scenario::trials(entry, vec![(Target::release(release), axis)]))
 }
 
 fn main() -> ExitCode {

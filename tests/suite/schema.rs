@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, process::Command};
 
 use hooktrace::{
     Codex, Event,
-    internal::{self, Target},
+    internal::{self, Axis, Target},
 };
 use libtest_mimic::{Failed, Trial};
 use semver::Version;
@@ -40,7 +40,7 @@ const RELIED_ON: &[(u64, &str, &str)] = &[
 
 pub fn trials(target: &Target) -> [Trial; 1] {
     let release = target.version.clone();
-    [crate::trial("schema/has_what_the_client_needs_and_nothing_uncovered", target, move |codex| {
+    [crate::trial("schema/has_what_the_client_needs_and_nothing_uncovered", target, &Axis::default(), move |codex| {
         let schema = Schema::of(&codex)?;
         let problems = [lacking(&schema, &release), uncovered(&schema, &release)?].concat();
         if problems.is_empty() { Ok(()) } else { Err(problems.join("\n").into()) }

@@ -1,148 +1,139 @@
-//! Checking hooks that have no scenario: trigger all that is declared, and report on each hook.
+//! `hooktrace check`: trigger all that is declared, and report on each hook.
 
 mod probe;
-mod row;
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-    sync::Arc,
-};
+use std::path::PathBuf;
 
-use serde::Serialize;
+use clap::Args;
+use serde_json::json;
 
-pub(crate) use self::{
-    probe::Script,
-    row::{NOT_TRIGGERED, Row, table},
+pub(super) use self::probe::{Script, survey};
+use super::{
+    Answer,
+    guard::Rows,
+    output::{GitHub, OutputFile},
+    pool::Pool,
+    shared::{self, Axes, Preparation, Releases},
+    subject::Installable,
 };
 use crate::{
-    Codex, Event, Fault, Outcome, Scenario,
-    error::{Context, Result},
-    inventory::{Handler, Holds, Identity, State, Subject},
-    run::Options,
-    trace::{Entry, HookRun},
-    verdict::{Causes, Finding, NOTHING_DECLARED},
+    codex::{Codex, selection},
+    domain::{
+        axis::ModelName,
+        error::{Result, bail},
+        fault::Fault,
+        text,
+    },
+    engine::{self, Options},
+    judge::survey::{Standard, Survey},
+    report::{check, github::Section, guard, junit},
+    scenario::{Expectations, Plan, guard::Guard},
 };
 
-/// A scenario that installs what `path` holds, as its users would, and has no turn yet.
-pub(crate) fn subject(path: &Path) -> Result<Scenario> {
-    let scenario = Scenario::default();
-    Ok(match Subject::at(path)?.holds {
-        Holds::Plugin(folder) => scenario.plugin(folder),
-        Holds::Project(folder) => scenario.project(folder),
-        Holds::HooksFile(file) => scenario.hooks_file(file),
-        Holds::Config(file) => scenario.config(std::fs::read_to_string(&file).context(file.display())?),
-        Holds::Home(folder) => scenario.hooks_file(folder.join("hooks.json")),
-    })
+#[derive(Args)]
+pub(super) struct Check {
+    /// A plugin, project or marketplace folder, a hooks.json or config.toml, a .tgz, or npm:NAME@VERSION
+    path: PathBuf,
+    #[command(flatten)]
+    script: Script,
+    #[command(flatten)]
+    rows: Rows,
+    /// Fail on notes too, and on hooks that were not triggered
+    #[arg(long)]
+    strict: bool,
+    /// Make a note of this kind of fault, such as `guard-ignored`
+    #[arg(long, value_name = "FAULT", value_delimiter = ',', value_parser = Fault::allowable)]
+    allow: Vec<Fault>,
+    /// Switch off every hook but this one: an event, or a part of its statusMessage or command
+    #[arg(long, value_name = "HOOK")]
+    only: Option<String>,
+    /// Print each hook's stdin, stdout and stderr
+    #[arg(long)]
+    show_io: bool,
+    /// Print nothing but the JSON that this hook got, to pipe into it
+    #[arg(long, value_name = "HOOK", conflicts_with_all = ["only", "json", "show_io"])]
+    stdin_of: Option<String>,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    github: GitHub,
+    #[command(flatten)]
+    preparation: Preparation,
+    #[command(flatten)]
+    releases: Releases,
+    #[command(flatten)]
+    axes: Axes,
+    #[command(flatten)]
+    pool: Pool,
+    #[command(flatten)]
+    options: Options,
 }
 
-/// What one release made of the hooks.
-#[derive(Default, Serialize)]
-pub(crate) struct Checked {
-    pub release: String,
-    pub hooks: Vec<Row>,
-    pub faults: Vec<Finding>,
-    pub notes: Vec<String>,
-    pub stderr_tail: String,
-    pub sandboxes: Vec<String>,
-    #[serde(skip)]
-    rows: HashMap<Identity, usize>,
-}
-
-impl Checked {
-    pub fn on(codex: &Codex, subject: &Scenario, script: &Script, options: &Options, keep: bool) -> Result<Self> {
-        let mut checked = Self { release: codex.version(), ..Self::default() };
-        let first = probe::first(subject, script);
-        let outcome = first.run_blocking(codex, options)?;
-        checked.absorb(&first, &outcome, keep);
-        if outcome.record.breakdown.is_some() {
-            return Ok(checked);
+impl Check {
+    pub fn answer(mut self, is_json: bool) -> Result<Answer> {
+        let (junit, table) = (OutputFile::of(self.junit.as_deref())?, self.rows.table()?);
+        let mut subject = Installable::at(&self.path)?;
+        self.preparation.apply_to(&mut subject.plan)?;
+        subject.plan.settings.only = self.only.clone().or(self.stdin_of.clone());
+        let (plans, mut releases) = (self.axes.plans(&subject.plan, ModelName::Default), self.releases.fetch()?);
+        if self.stdin_of.is_some() {
+            // The paths in the JSON must still be there when it is used.
+            (self.options.keep, releases) = (true, releases.split_off(releases.len() - 1));
         }
-        let is_waiting = |handler: &&Arc<Handler>| {
-            // A matcher that has fitted one name can have other alternatives.
-            let is_choosy = !handler.matches("\0");
-            handler.state == State::Active && (is_choosy || checked.hooks[checked.rows[&handler.identity()]].ran == 0)
+        let jobs: Vec<_> = plans.iter().flat_map(|plan| releases.iter().map(move |codex| (plan, codex))).collect();
+
+        let mut preface: Vec<_> = subject.notes.iter().map(|note| format!("note: {note}")).collect();
+        preface.push("hooktrace gave these hooks their trust. In a real home, only the user does.".into());
+        let rerun = shared::rerun_command(&subject.plan.secrets());
+        let answer = |surveys: &[Survey]| {
+            let report = check::Report { surveys, preface: &preface, shows_io: self.show_io, rerun: rerun.clone() };
+            let json = json!({ "ok": report.held(), "releases": surveys, "works_on": check::works_on(surveys), "notes": subject.notes });
+            (Answer::new(report.held(), report.text(), json), report.verdicts())
         };
-        let waiting: Vec<_> = outcome.record.handlers().filter(is_waiting).cloned().collect();
-        for probe in probe::further(subject, script, &waiting) {
-            checked.absorb(&probe, &probe.run_blocking(codex, options)?, keep);
+        let interrupted =
+            |done: Vec<Result<Survey>>| answer(&done.into_iter().flatten().collect::<Vec<_>>()).0.interrupted(is_json);
+        let surveys = self.pool.map_until_interrupted(
+            &jobs,
+            |(plan, codex)| self.survey(plan, codex, table.as_ref()),
+            interrupted,
+        );
+        let surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
+        if self.stdin_of.is_some() {
+            return stdin_alone(&surveys[0]);
         }
-        if checked.hooks.iter().all(|row| row.ran == 0) && checked.faults.is_empty() {
-            let why = if checked.hooks.is_empty() { NOTHING_DECLARED } else { "" };
-            checked.faults.push(Finding::new(Fault::NoHooks, "not one hook ran", why));
-        }
-        Ok(checked)
+        let (answer, verdicts) = answer(&surveys);
+        junit.write(|| junit::of_surveys(&surveys))?;
+        let section = |survey| Section {
+            title: format!("Codex {}", Survey::title(survey)),
+            faults: &survey.faults,
+            root: subject.root.as_deref(),
+            file: None,
+        };
+        self.github.tell(&verdicts, &surveys.iter().map(section).collect::<Vec<_>>())?;
+        Ok(answer)
     }
 
-    fn absorb(&mut self, probe: &Scenario, outcome: &Outcome, keep: bool) {
-        let causes = Causes::new(outcome.evidence(probe));
-        for handler in outcome.record.handlers().chain(&outcome.trace.lost) {
-            let reason = outcome.masks.secrets.hide(&causes.never_ran(handler));
-            self.row(handler, outcome).stand(handler, reason, causes.fits_a_call(handler));
-        }
-        for (run, call) in outcome.trace.runs() {
-            self.row(&run.handler, outcome).add(run, call);
-        }
-        // A probe's script is a guess, and a hook that blocks may rightly upset it.
-        let counts = |finding: &&Finding| !matches!(finding.fault, Fault::NoHooks | Fault::Script | Fault::Expectation);
-        let mut told: HashSet<_> =
-            self.faults.iter().map(|finding| (finding.summary.clone(), finding.hook.clone())).collect();
-        let found = outcome.verdict.findings.iter().filter(counts).chain(&outcome.verdict.ignored_guards);
-        let masked = found.map(|it| Finding { summary: outcome.masks.apply(&it.summary), ..it.clone() });
-        let fresh: Vec<_> =
-            masked.filter(|finding| told.insert((finding.summary.clone(), finding.hook.clone()))).collect();
-        if keep || !fresh.is_empty() {
-            outcome.keep();
-            self.sandboxes.extend(outcome.kept().map(|folder| folder.display().to_string()));
-        }
-        if outcome.record.breakdown.is_some() {
-            self.stderr_tail = outcome.stderr_tail();
-        }
-        for mut finding in fresh {
-            let gist = self.gist(&finding);
-            if self.faults.iter().any(|earlier| earlier.hook == finding.hook && self.gist(earlier) == gist) {
-                finding.detail.clear();
+    fn survey(&self, plan: &Plan, codex: &Codex, table: Option<&Guard>) -> Result<Survey> {
+        let excuses_missing_events = self.releases.are_the_default() && codex.version < selection::newest_pinned();
+        let standard = Standard { allow: &self.allow, is_strict: self.strict, excuses_missing_events };
+        let mut survey = survey(plan, codex, &self.script, &standard, &self.options)?;
+        if let Some(table) = table {
+            let outcome =
+                engine::block_on(guard::run(table, plan, &Expectations::default(), codex, &self.options, true))??;
+            if survey.absorb_table(&outcome.verdict, &standard) || self.options.keep {
+                survey.sandboxes.push(outcome.keep().into());
             }
-            self.faults.push(finding);
         }
-        for note in outcome.verdict.notes.iter().cloned().chain(remarks(outcome, &causes)) {
-            self.notes.extend((!self.notes.contains(&note)).then_some(note));
-        }
-    }
-
-    /// Whether this release has what `finding` is to `other`.
-    pub fn has_fault_like(&self, finding: &Finding, other: &Self) -> bool {
-        let is_about_the_same =
-            |own: &&Finding| (own.fault, &own.summary, &own.hook) == (finding.fault, &finding.summary, &finding.hook);
-        self.faults.iter().filter(is_about_the_same).any(|own| self.gist(own) == other.gist(finding))
-    }
-
-    /// A fault's detail without the sandbox's name, which differs in each run and which a stack trace holds.
-    fn gist(&self, finding: &Finding) -> String {
-        self.sandboxes.iter().fold(finding.detail.clone(), |detail, folder| detail.replace(folder, ""))
-    }
-
-    fn row(&mut self, handler: &Handler, outcome: &Outcome) -> &mut Row {
-        let index = *self.rows.entry(handler.identity()).or_insert(self.hooks.len());
-        if index == self.hooks.len() {
-            self.hooks.push(Row::of(handler, &outcome.masks));
-        }
-        &mut self.hooks[index]
+        survey.conclude(&standard);
+        Ok(survey)
     }
 }
 
-/// What is no fault, and yet may not be what the author meant.
-fn remarks(outcome: &Outcome, causes: &Causes) -> Vec<String> {
-    let entries = outcome.trace.runs().flat_map(|(run, _)| run.entries.iter().map(move |entry| (run, entry)));
-    let remark = |(run, entry): (&HookRun, &Entry)| {
-        let what = match &*entry.kind {
-            "feedback" if run.is(Event::UserPromptSubmit) => "refused the prompt, so later hooks had no turn to run in",
-            "context" if entry.text.contains("\"hookSpecificOutput\"") => {
-                "printed text before its JSON, so the model got it all as plain text"
-            }
-            _ => return None,
-        };
-        Some(format!("{} {what}: {}", causes.name(&run.handler), outcome.masks.line(&entry.text, 200)))
+fn stdin_alone(survey: &Survey) -> Result<Answer> {
+    let Some(seen) = survey.hooks.iter().find_map(|row| row.samples.first()) else {
+        let reason = survey.unobserved.as_ref().or(survey.hooks.iter().find_map(|row| row.reason.as_ref()));
+        bail!("no run of that hook was seen{}", reason.map(|reason| format!(": {reason}")).unwrap_or_default());
     };
-    entries.filter_map(remark).collect()
+    Ok(Answer::new(true, text::json_text_for_a_log(&seen.stdin), json!(null)))
 }

@@ -1,114 +1,188 @@
-//! The scenarios that `check` writes to trigger each event and matcher.
+//! The plans that `check` makes to trigger each event and matcher.
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use clap::Args;
 use serde_json::json;
 
 use crate::{
-    Event, Reply, Scenario, Turn,
-    inventory::Handler,
-    scenario::{Action, Call, McpTool, Move, Thread},
+    codex::{Codex, surface},
+    domain::{
+        axis::ModelName,
+        call::{Action, Call, Reply, Shell},
+        error::{Result, bail},
+        event::Event,
+        handler::{Handler, State},
+        journal::{Move, Thread},
+        matcher,
+    },
+    engine::{self, Options},
+    judge::survey::{Standard, Survey},
+    report::outcome::Outcome,
+    scenario::{Expectations, McpTool, Plan, Step},
 };
 
 const PATCH: &str = "*** Add File: hooktrace_probe.py\n+print(\"hello\")";
 const CONTEXT_LIMIT: u64 = 100_000;
+const AROUND_TOOLS: [Event; 2] = [Event::PreToolUse, Event::PostToolUse];
 
 /// What the user and the model say in every probe.
-pub(crate) struct Script {
+#[derive(Args)]
+pub(in crate::commands) struct Script {
+    /// What the user says in each turn
+    #[arg(long, value_name = "TEXT", default_value = "Say hello.")]
     pub prompt: String,
-    pub commands: Vec<String>,
+    /// A command for the model to run. It really runs unless a hook refuses it; to test a guard safely, use --must-refuse
+    #[arg(long, value_name = "COMMAND", default_value = "echo hello")]
+    pub shell: Vec<String>,
 }
 
-impl Script {
-    /// After `calls`, the model answers for as long as it is asked.
-    fn turn(&self, calls: impl IntoIterator<Item = Reply>, awaited: &[Event]) -> Turn {
-        let turn = Turn::new(&self.prompt).model(calls.into_iter().chain([Reply::say("Done.").repeat()]));
-        Turn { awaits: awaited.iter().map(Event::to_string).collect(), ..turn }
-    }
-
-    fn on(&self, thread: Thread) -> Turn {
-        Turn { thread: Some(thread), ..self.turn([], &[Event::SessionStart]) }
+impl Default for Script {
+    fn default() -> Self {
+        Self { prompt: "Say hello.".into(), shell: vec!["echo hello".into()] }
     }
 }
 
-fn action(action: Move) -> Turn {
-    Turn {
-        action,
-        model: (action == Move::Compact).then(|| vec![Reply::say("A summary.").repeat()]),
-        ..Turn::default()
-    }
-}
-
-/// An ordinary turn, which also tells what is declared.
-pub(super) fn first(subject: &Scenario, script: &Script) -> Scenario {
-    use Event::{PostModelRequest, PostToolUse, PreModelRequest, PreToolUse, SessionStart, Stop, UserPromptSubmit};
-    let calls = script.commands.iter().map(Reply::shell).chain([Reply::patch(PATCH)]);
-    let awaited = [SessionStart, UserPromptSubmit, PreModelRequest, PostModelRequest, PreToolUse, PostToolUse, Stop];
-    subject.clone().turn(script.turn(calls, &awaited))
-}
-
-/// Probes for the loaded hooks that the first one did not trigger.
-pub(super) fn further(subject: &Scenario, script: &Script, waiting: &[Arc<Handler>]) -> Vec<Scenario> {
-    let of = |events: &[Event]| -> Vec<&Handler> {
-        waiting
-            .iter()
-            .map(|handler| &**handler)
-            .filter(|handler| handler.known_event().is_some_and(|event| events.contains(&event)))
-            .collect()
+/// Runs the probes that the hooks of `subject` need. The caller concludes the survey.
+pub(in crate::commands) fn survey(
+    subject: &Plan,
+    codex: &Codex,
+    script: &Script,
+    standard: &Standard,
+    options: &Options,
+) -> Result<Survey> {
+    let mut survey = Survey::new(subject.settings.model.to_string());
+    let play = |survey: &mut Survey, probe: &Plan| -> Result<Option<Outcome>> {
+        if let Some(reason) = surface::cannot(probe, codex.dialect()) {
+            survey.note([format!("a probe was left out: {reason}")]);
+            return Ok(None);
+        }
+        let outcome = engine::block_on(Outcome::of(probe, &Expectations::default(), codex, options))??;
+        if survey.absorb(&outcome.played.journal, &outcome.verdict, standard) || options.keep {
+            survey.sandboxes.push(outcome.keep().into());
+        }
+        Ok(Some(outcome))
     };
-    let starts_on = |source: &str| of(&[Event::SessionStart]).iter().any(|handler| handler.matches(source));
-    let with = |turns: Vec<Turn>| Scenario { turns, ..subject.clone() };
-    let mut probes = Vec::new();
+    let probes = Probes { subject, script };
+    let Some(first) = play(&mut survey, &probes.first())? else {
+        bail!("{}", surface::cannot(&probes.first(), codex.dialect()).unwrap_or_default());
+    };
+    let journal = &first.played.journal;
+    if journal.breakdown.is_some() {
+        return Ok(survey);
+    }
+    let active: Vec<_> = journal.handlers().filter(|handler| handler.state == State::Active).map(Arc::as_ref).collect();
+    // A matcher that has fitted one name can have other alternatives.
+    let waiting: Vec<_> = active.iter().copied().filter(|it| !it.matches("\0") || !survey.has_run(it)).collect();
+    for probe in probes.further(&waiting) {
+        play(&mut survey, &probe)?;
+    }
+    // Some tools have other names, or none, under the newer models.
+    let left: Vec<_> = active.iter().copied().filter(|handler| !survey.has_run(handler)).collect();
+    if subject.settings.model == ModelName::Default && journal.model.as_deref() != Some(codex.dialect().classic_model())
+    {
+        if let Some(mut probe) = probes.tools(&left, false) {
+            probe.settings.model = ModelName::Classic;
+            play(&mut survey, &probe)?;
+        }
+    }
+    Ok(survey)
+}
 
-    let around_tools = [Event::PreToolUse, Event::PostToolUse];
-    let tools = Tools::matched_by(&of(&around_tools));
-    if !tools.calls.is_empty() {
-        probes.push(tools.added_to(with(vec![script.turn(tools.replies(), &around_tools)])));
+struct Probes<'a> {
+    subject: &'a Plan,
+    script: &'a Script,
+}
+
+fn of<'a>(handlers: &[&'a Handler], events: &[Event]) -> Vec<&'a Handler> {
+    handlers.iter().copied().filter(|handler| events.iter().any(|event| handler.is_for(*event))).collect()
+}
+
+impl Probes<'_> {
+    fn plan(&self, steps: impl Into<Vec<Step>>) -> Plan {
+        Plan { steps: steps.into(), ..self.subject.clone() }
     }
-    let guards = of(&[Event::PermissionRequest]);
-    if !guards.is_empty() {
-        let tools = Tools::matched_by(&guards);
+
+    fn turn(&self, calls: impl IntoIterator<Item = Reply>, awaited: &[Event]) -> Step {
+        Step::prompt(&self.script.prompt, calls).awaiting(awaited)
+    }
+
+    /// An ordinary turn, which also tells what is declared.
+    fn first(&self) -> Plan {
+        use Event::{PostModelRequest, PostToolUse, PreModelRequest, PreToolUse, SessionStart, Stop, UserPromptSubmit};
+        let calls = self.script.shell.iter().map(Reply::shell).chain([Reply::patch(PATCH)]);
+        self.plan([self.turn(
+            calls,
+            &[SessionStart, UserPromptSubmit, PreModelRequest, PostModelRequest, PreToolUse, PostToolUse, Stop],
+        )])
+    }
+
+    /// Probes for the loaded hooks that the first one may not have triggered.
+    fn further(&self, waiting: &[&Handler]) -> Vec<Plan> {
+        let has = |events: &[Event]| !of(waiting, events).is_empty();
+        let starts_on =
+            |source: &str| of(waiting, &[Event::SessionStart]).iter().any(|handler| handler.matches(source));
+        let mut probes = Vec::from_iter(self.tools(waiting, true));
+        probes.extend(has(&[Event::PermissionRequest]).then(|| self.approvals(waiting)));
+        probes.extend(
+            (has(&[Event::PreCompact, Event::PostCompact]) || starts_on("compact")).then(|| self.compactions()),
+        );
+        probes.extend(
+            agent_types(&of(waiting, &[Event::SubagentStart, Event::SubagentStop]))
+                .into_iter()
+                .map(|it| self.subagent(it)),
+        );
+        for (source, thread) in [("resume", Thread::Resume), ("fork", Thread::Fork), ("clear", Thread::Clear)] {
+            let later = Step { opens: Some(thread), ..self.turn([], &[Event::SessionStart]) };
+            probes.extend(starts_on(source).then(|| self.plan([self.turn([], &[]), later])));
+        }
+        probes.extend(
+            has(&[Event::Interrupt]).then(|| self.plan([self.turn([Action::Stall.into()], &[Event::Interrupt])])),
+        );
+        // At shutdown only the observer sees SessionEnd, and there may be none.
+        let unseen_end = has(&[Event::SessionEnd])
+            .then(|| self.plan([self.turn([], &[]), Step { action: Move::Archive, ..Step::default() }]));
+        probes.extend(unseen_end);
+        probes
+    }
+
+    fn tools(&self, waiting: &[&Handler], with_mcp: bool) -> Option<Plan> {
+        let mut probe = self.plan([]);
+        let calls = other_calls(&of(waiting, &AROUND_TOOLS), with_mcp, &mut probe);
+        (!calls.is_empty()).then(|| Plan { steps: vec![self.turn(calls, &AROUND_TOOLS)], ..probe })
+    }
+
+    fn approvals(&self, waiting: &[&Handler]) -> Plan {
+        let mut probe = self.plan([]);
         let escalated =
-            script.commands.iter().map(|command| Call::Shell { command: command.clone(), escalate: true }.into());
-        let calls = escalated.chain([Reply::patch(PATCH)]).chain(tools.replies());
-        let probe = tools.added_to(with(vec![script.turn(calls, &[Event::PermissionRequest])]));
-        probes.push(Scenario {
-            approval_policy: Some("on-request".into()),
-            sandbox: Some("read-only".into()),
-            ..probe
-        });
+            self.script.shell.iter().map(|command| {
+                Call::Shell(Shell { command: command.clone(), escalate: true, ..Shell::default() }).into()
+            });
+        let others = other_calls(&of(waiting, &[Event::PermissionRequest]), true, &mut probe);
+        probe.steps.push(self.turn(escalated.chain([Reply::patch(PATCH)]).chain(others), &[Event::PermissionRequest]));
+        (probe.settings.approval_policy, probe.settings.sandbox) =
+            (Some("on-request".into()), Some("read-only".into()));
+        probe
     }
-    let around_compaction = [Event::PreCompact, Event::PostCompact];
-    if !of(&around_compaction).is_empty() || starts_on("compact") {
-        let awaited = [Event::PreCompact, Event::PostCompact, Event::SessionStart];
+
+    /// One that the user asks for, and one that a long answer sets off.
+    fn compactions(&self) -> Plan {
+        let compact =
+            Step { action: Move::Compact, replies: vec![Reply::say("A summary.").repeat()], ..Step::default() };
         let too_long = Reply { tokens: Some(2 * CONTEXT_LIMIT), ..Reply::say("A long answer.") };
-        let turns =
-            vec![script.turn([], &[]), action(Move::Compact), script.turn([too_long], &[]), script.turn([], &awaited)];
-        probes.push(with(turns).flag(format!("model_auto_compact_token_limit={CONTEXT_LIMIT}")));
+        let last = self.turn([], &[Event::PreCompact, Event::PostCompact, Event::SessionStart]);
+        let mut probe = self.plan([self.turn([], &[]), compact, self.turn([too_long], &[]), last]);
+        probe.settings.flags.push(format!("model_auto_compact_token_limit={CONTEXT_LIMIT}"));
+        probe
     }
-    let around_subagents = [Event::SubagentStart, Event::SubagentStop];
-    for agent_type in agent_types(&of(&around_subagents)) {
-        let probe = with(vec![script.turn(delegation(Some(agent_type.clone())), &around_subagents)]);
-        probes.push(if agent_type == "default" {
-            probe
-        } else {
-            probe.flag(format!("agents.{agent_type}.description=\"A probe.\""))
-        });
+
+    fn subagent(&self, agent_type: String) -> Plan {
+        let agent_type = Some(agent_type).filter(|name| name != "default");
+        let role = agent_type.as_ref().map(|name| format!("agents.{name}.description=\"A probe.\""));
+        let mut probe = self.plan([self.turn(delegation(agent_type), &[Event::SubagentStart, Event::SubagentStop])]);
+        probe.settings.flags.extend(role);
+        probe
     }
-    let threads = [("resume", Thread::Resume), ("fork", Thread::Fork), ("clear", Thread::Clear)];
-    let later: Vec<_> =
-        threads.into_iter().filter(|(source, _)| starts_on(source)).map(|(_, thread)| script.on(thread)).collect();
-    if !later.is_empty() {
-        probes.push(with([vec![script.turn([], &[])], later].concat()));
-    }
-    if !of(&[Event::Interrupt]).is_empty() {
-        probes.push(with(vec![script.turn([Action::Stall.into()], &[Event::Interrupt])]));
-    }
-    // At shutdown only the observer sees SessionEnd, and there may be none.
-    if !of(&[Event::SessionEnd]).is_empty() {
-        probes.push(with(vec![script.turn([], &[]), action(Move::Archive)]));
-    }
-    probes
 }
 
 fn delegation(agent_type: Option<String>) -> [Reply; 2] {
@@ -116,95 +190,44 @@ fn delegation(agent_type: Option<String>) -> [Reply; 2] {
     [spawn.into(), Call::Wait.into()]
 }
 
-/// Names that a matcher may fit: each of its alternatives, with wildcards filled in.
-fn guesses(handler: &Handler) -> Vec<String> {
-    let matcher = handler.matcher.as_deref().unwrap_or_default().replace("(?i)", "").replace("(?:", "(");
-    let matcher =
-        [".*", ".+", "\\w+", "\\w*"].iter().fold(matcher, |matcher, wildcard| matcher.replace(wildcard, "probe"));
-    let (prefix, rest) = matcher.split_once('(').unwrap_or(("", &matcher));
-    let (group, suffix) = rest.split_once(')').unwrap_or((rest, ""));
-    let expanded =
-        group.split('|').map(|alternative| format!("{prefix}{alternative}{suffix}")).collect::<Vec<_>>().join("|");
-    let name =
-        |guess: &str| guess.chars().filter(|c| c.is_ascii_alphanumeric() || "_-".contains(*c)).collect::<String>();
-    expanded.split('|').map(name).filter(|name| !name.is_empty()).collect()
-}
-
 fn agent_types(handlers: &[&Handler]) -> BTreeSet<String> {
     let its_type = |handler: &&Handler| {
-        ["default".to_owned()].into_iter().chain(guesses(handler)).find(|name| handler.matches(name))
+        let names =
+            ["default".to_owned()].into_iter().chain(matcher::examples(handler.matcher.as_deref().unwrap_or_default()));
+        names
+            .filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)))
+            .find(|name| handler.matches(name))
     };
     handlers.iter().filter_map(its_type).collect()
 }
 
-/// Calls to the tools, other than the shell and `apply_patch`, that some matcher fits.
-#[derive(Default)]
-struct Tools {
-    calls: Vec<Reply>,
-    mcp: Vec<McpTool>,
-}
-
-impl Tools {
-    fn matched_by(handlers: &[&Handler]) -> Self {
-        let wanted = |name: &str| handlers.iter().any(|handler| handler.matcher.is_some() && handler.matches(name));
-        let own = [
-            ("view_image", json!({ "path": "hooktrace_probe.svg" })),
-            ("update_plan", json!({ "plan": [{ "step": "Probe.", "status": "pending" }] })),
-            ("create_goal", json!({ "objective": "Probe." })),
-            ("get_goal", json!({})),
-            ("update_goal", json!({ "status": "complete" })),
-        ];
-        // A goal that is left open makes Codex start turns of its own.
-        let is_called = |name: &str| wanted(name) || (name == "update_goal" && wanted("create_goal"));
-        let mut tools = Self::default();
-        tools
-            .calls
-            .extend(own.into_iter().filter(|(name, _)| is_called(name)).map(|(name, args)| Reply::tool(name, args)));
-        if wanted("spawn_agent") || wanted("multi_agent_v1wait_agent") {
-            tools.calls.extend(delegation(None));
-        }
-        let mcp = handlers.iter().flat_map(|handler| guesses(handler)).filter_map(|guess| mcp_tool(&guess));
-        for (server, tool) in
-            mcp.filter(|(server, tool)| wanted(&format!("mcp__{server}__{tool}"))).collect::<BTreeSet<_>>()
-        {
-            tools.mcp.push(McpTool { server: server.clone(), name: tool.clone(), ..McpTool::default() });
-            tools.calls.push(Call::Mcp { server, tool, args: json!({}) }.into());
-        }
-        tools
+/// Calls to the tools, other than the shell and `apply_patch`, that some matcher fits. `probe` gets what they need.
+fn other_calls(handlers: &[&Handler], with_mcp: bool, probe: &mut Plan) -> Vec<Reply> {
+    let wanted = |name: &str| handlers.iter().any(|handler| !handler.matches("\0") && handler.matches(name));
+    let own = [
+        ("view_image", json!({ "path": "hooktrace_probe.svg" })),
+        ("update_plan", json!({ "plan": [{ "step": "Probe.", "status": "pending" }] })),
+        ("create_goal", json!({ "objective": "Probe." })),
+        ("get_goal", json!({})),
+        ("update_goal", json!({ "status": "complete" })),
+    ];
+    // A goal that is left open makes Codex start turns of its own.
+    let is_called = |name: &str| wanted(name) || (name == "update_goal" && wanted("create_goal"));
+    let mut calls: Vec<_> =
+        own.into_iter().filter(|(name, _)| is_called(name)).map(|(name, args)| Reply::tool(name, args)).collect();
+    if wanted("update_plan") {
+        probe.settings.flags.insert(0, "tools.update_plan.enabled=true".into());
     }
-
-    fn replies(&self) -> Vec<Reply> {
-        self.calls.clone()
+    if ["spawn_agent", "Agent", "multi_agent_v1wait_agent", "collaborationspawn_agent", "collaborationwait_agent"]
+        .into_iter()
+        .any(wanted)
+    {
+        calls.extend(delegation(None));
     }
-
-    fn added_to(&self, probe: Scenario) -> Scenario {
-        Scenario { mcp_tools: self.mcp.clone(), ..probe }
+    let matchers = handlers.iter().filter_map(|handler| handler.matcher.as_deref()).filter(|_| with_mcp);
+    for (server, tool) in matchers.flat_map(matcher::mcp_tools).collect::<BTreeSet<_>>() {
+        probe.install.mcp_tools.push(McpTool { server: server.clone(), name: tool.clone(), ..McpTool::default() });
+        calls.push(Call::Mcp { server, tool, args: json!({}) }.into());
     }
-}
-
-fn mcp_tool(guess: &str) -> Option<(String, String)> {
-    let rest = guess.strip_prefix("mcp")?.trim_start_matches('_');
-    let (server, tool) = rest.split_once("__").unwrap_or((rest, ""));
-    let filled = |name: &str| if name.is_empty() { "probe".to_owned() } else { name.to_owned() };
-    Some((filled(server), filled(tool)))
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use super::*;
-
-    #[rstest]
-    #[case("mcp__git__push", &["git/push"])]
-    #[case("mcp__.*", &["probe/probe"])]
-    #[case("^mcp__git__(push|pull)$", &["git/pull", "git/push"])]
-    #[case("Bash|mcp__.*__write.*", &["probe/writeprobe"])]
-    #[case("mcp__git", &[])]
-    fn a_matcher_gets_mcp_tools_that_fit_it(#[case] matcher: &str, #[case] expected: &[&str]) {
-        let mut handler = Handler::default();
-        handler.matcher = Some(matcher.into());
-        let tools = Tools::matched_by(&[&handler]).mcp;
-        assert_eq!(tools.iter().map(|tool| format!("{}/{}", tool.server, tool.name)).collect::<Vec<_>>(), expected);
-    }
+    calls
 }

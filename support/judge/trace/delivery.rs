@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Event, model::Role, run::record::Step, text};
+use crate::domain::{event::Event, journal::TurnLog, status::EntryKind, text, tool_output::ToolOutput};
 
 /// A long text counts as cut when this many of its first characters arrived, but not all of it.
 const TELLING_START: usize = 500;
@@ -26,9 +26,9 @@ pub(super) struct Sent<'a> {
     reasons: HashMap<String, usize>,
 }
 
-fn new_messages(step: &Step) -> Vec<&str> {
-    let inputs = step.exchanges.iter().flat_map(|exchange| exchange.new_inputs());
-    inputs.filter(|input| input.role == Role::Message).map(|input| &*input.text).collect()
+fn new_messages(log: &TurnLog) -> Vec<&str> {
+    let inputs = log.requests.iter().flat_map(|request| &request.new);
+    inputs.filter(|input| input.call.is_none()).map(|input| &*input.text).collect()
 }
 
 /// Whole lines only, for a short text is a part of many things.
@@ -41,15 +41,15 @@ fn holds_lines(message: &str, said: &str) -> bool {
 }
 
 impl<'a> Sent<'a> {
-    pub fn of(step: &'a Step, next: Option<&'a Step>) -> Self {
+    pub fn of(log: &'a TurnLog, next: Option<&'a TurnLog>) -> Self {
         let mut outputs = HashMap::new();
-        for input in step.exchanges.iter().flat_map(|exchange| exchange.new_inputs()) {
-            if let Role::ToolOutput(call) = &input.role {
+        for input in log.requests.iter().flat_map(|request| &request.new) {
+            if let Some(call) = &input.call {
                 outputs.entry(&**call).or_insert(&*input.text);
             }
         }
         Self {
-            messages: new_messages(step),
+            messages: new_messages(log),
             next_turn: next.map(new_messages).unwrap_or_default(),
             outputs,
             reasons: HashMap::new(),
@@ -60,15 +60,23 @@ impl<'a> Sent<'a> {
         self.outputs.get(call).copied()
     }
 
-    pub fn delivery(&mut self, event: Option<Event>, kind: &str, said: &str, call: Option<&str>) -> Option<Delivery> {
+    pub fn delivery(
+        &mut self,
+        event: Option<Event>,
+        kind: &EntryKind,
+        said: &str,
+        call: Option<&str>,
+    ) -> Option<Delivery> {
         let (said, after_tool) = (said.trim(), event == Some(Event::PostToolUse));
-        if said.is_empty() || !(kind == "context" || kind == "feedback" || (kind == "stop" && after_tool)) {
+        let is_context = *kind == EntryKind::Context;
+        let is_for_the_model = is_context || *kind == EntryKind::Feedback || (*kind == EntryKind::Stop && after_tool);
+        if said.is_empty() || !is_for_the_model {
             return None;
         }
         let start = Some(text::start(said, TELLING_START)).filter(|start| start.len() < said.len());
         let is_cut_in = |sent: &&str| start.is_some_and(|start| sent.contains(start));
-        if let Some(call) = call.filter(|_| kind != "context") {
-            return Some(match self.output_of(call) {
+        if let Some(call) = call.filter(|_| !is_context) {
+            return Some(match self.output_of(call).map(|output| ToolOutput(output).body()) {
                 Some(output) if after_tool && output.trim_start().starts_with(said) => Delivery::Replaced,
                 // Newer releases drop a reason's last full stop.
                 Some(output) if output.contains(said.strip_suffix('.').unwrap_or(said)) => Delivery::Whole,
@@ -87,7 +95,7 @@ impl<'a> Sent<'a> {
             Delivery::Whole
         } else if self.messages.iter().chain(&self.next_turn).any(|sent| is_cut_in(sent) && !sent.contains(said)) {
             Delivery::Cut
-        } else if kind == "context" && self.next_turn.iter().any(is_whole_in) {
+        } else if is_context && self.next_turn.iter().any(is_whole_in) {
             Delivery::NextTurn
         } else {
             Delivery::NotSent

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::Node;
-use crate::{
-    Event, Status,
-    app_server::Item,
-    codex::dialect,
-    model,
-    scenario::{Approval, Call, CallEffect},
+use super::{HookRun, Node};
+use crate::domain::{
+    call::Call,
+    dialect,
+    event::Event,
+    report::{Item, ItemStatus},
+    status::{CallEffect, Status},
+    tool_output::ToolOutput,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,91 +19,161 @@ pub(crate) struct Effect {
     pub rewritten: Option<String>,
 }
 
-impl From<CallEffect> for Effect {
-    fn from(kind: CallEffect) -> Self {
-        Self { kind, rewritten: None }
-    }
-}
-
 impl Effect {
-    pub(super) fn of(
-        call: &Call,
-        items: &[&Item],
-        before: &[Node],
-        post_hooks_ran: bool,
-        output: Option<&str>,
-    ) -> Self {
-        let declined = before.iter().any(|node| matches!(node, Node::Approval(Approval::Decline | Approval::Cancel)));
-        if output.is_some_and(dialect::is_unsupported_call) {
-            return CallEffect::Unsupported.into();
-        }
-        if declined {
-            return CallEffect::NotRun.into();
-        }
-        let denied = before.iter().any(|node| matches!(node, Node::Hook(run) if run.status == "blocked"));
-        let by_item = items.iter().rev().find_map(|item| Self::by_item(call, item, denied));
-        let effect = by_item.unwrap_or_else(|| {
-            let kind = match output {
-                _ if post_hooks_ran => CallEffect::Ran,
-                Some(output) if dialect::is_command_output(output) => CallEffect::Ran,
-                Some(output) if dialect::is_blocked_call(output) || denied => CallEffect::NotRun,
-                Some(_) if matches!(call, Call::Patch { .. }) => CallEffect::Failed,
-                // Codex has no item for most of its other tools, so an answer is all that shows.
-                Some(_) if matches!(call, Call::Tool { .. } | Call::Wait) => CallEffect::Ran,
-                _ => CallEffect::NotRun,
-            };
-            kind.into()
-        });
-        // An item hides a change within a patch's lines, or within what Codex redacts.
-        match accepted_rewrite(call, before).filter(|_| effect.kind == CallEffect::Ran) {
-            Some(input) => Self { kind: CallEffect::Rewritten, rewritten: Some(input) },
-            None => effect,
-        }
-    }
-
-    fn by_item(call: &Call, item: &Item, denied: bool) -> Option<Self> {
-        let (status, rewritten) = match (item, call) {
-            (Item::Command { declined: true, .. }, _) => ("declined", None),
-            (Item::Command { command, .. }, Call::Shell { command: scripted, .. }) => {
-                ("completed", (!dialect::shows_command(command, scripted)).then(|| command.clone()))
-            }
-            (Item::Command { .. } | Item::Subagents { spawned: true, .. }, _) => ("completed", None),
-            (Item::FileChange { paths, status }, Call::Patch { patch, .. }) => {
-                let is_scripted = |path: &String| patch.contains(path.rsplit('/').next().unwrap_or_default());
-                (&**status, (!paths.iter().all(is_scripted)).then(|| format!("a patch of {}", paths.join(", "))))
-            }
-            (Item::McpCall { arguments, status }, Call::Mcp { args, .. }) => {
-                (&**status, (arguments != args).then(|| arguments.to_string()))
-            }
-            (Item::FileChange { status, .. } | Item::McpCall { status, .. }, _) => (&**status, None),
-            _ => return None,
-        };
-        Some(match (status, rewritten) {
-            ("completed", None) => CallEffect::Ran.into(),
-            ("completed", rewritten) => Self { kind: CallEffect::Rewritten, rewritten },
-            // Codex reports an MCP call that a PermissionRequest hook denied as failed.
-            ("failed", _) if !denied => CallEffect::Failed.into(),
-            _ => CallEffect::NotRun.into(),
-        })
-    }
-
     pub fn happened(&self) -> bool {
         matches!(self.kind, CallEffect::Ran | CallEffect::Rewritten)
     }
 }
 
-/// The other command or patch that a hook gave, and that Codex did not refuse.
-fn accepted_rewrite(call: &Call, before: &[Node]) -> Option<String> {
-    let scripted = match call {
-        Call::Shell { command, .. } => command.clone(),
-        Call::Patch { patch, heredoc: false } => model::enveloped(patch),
-        _ => return None,
+/// All that is known of one call.
+pub(super) struct Signs<'a> {
+    pub call: &'a Call,
+    pub items: &'a [&'a Item],
+    /// The hooks and approvals before it, and the hooks after it.
+    pub before: &'a [Node],
+    pub after: &'a [Node],
+    /// The user was asked whether to try it again outside Codex's sandbox.
+    pub was_retried: bool,
+    pub output: Option<ToolOutput<'a>>,
+}
+
+impl Signs<'_> {
+    pub fn effect(&self) -> Effect {
+        let kind = self.kind();
+        match self.rewrite().filter(|_| kind == CallEffect::Ran) {
+            Some(input) => Effect { kind: CallEffect::Rewritten, rewritten: Some(input) },
+            None => Effect { kind, rewritten: None },
+        }
+    }
+
+    fn hooks_before(&self) -> impl Iterator<Item = &HookRun> {
+        self.before.iter().filter_map(Node::hook)
+    }
+
+    fn kind(&self) -> CallEffect {
+        let is_denied = self.hooks_before().any(|run| run.status == Status::Blocked);
+        let is_refused = is_denied || self.before.iter().any(Node::is_a_refusal_by_the_user);
+        if self.output.is_some_and(ToolOutput::is_unsupported) {
+            return CallEffect::Unsupported;
+        }
+        if is_refused && (self.was_retried || self.hooks_before().any(is_about_a_retry)) {
+            return if matches!(self.call, Call::Patch { .. }) { CallEffect::Failed } else { CallEffect::Ran };
+        }
+        if let Call::Code(_) = self.call {
+            return self.of_a_script(is_refused);
+        }
+        if self.before.iter().any(Node::is_a_refusal_by_the_user) {
+            return CallEffect::NotRun;
+        }
+        self.items.iter().rev().find_map(|item| by_item(item, is_denied)).unwrap_or_else(|| self.by_output(is_denied))
+    }
+
+    /// A script ran if any call in it did.
+    fn of_a_script(&self, is_refused: bool) -> CallEffect {
+        let has_ended = |item: &&&Item| !is_refused || !matches!(item, Item::Command { .. });
+        let by_items =
+            self.items.iter().filter(has_ended).any(|item| by_item(item, is_refused) == Some(CallEffect::Ran));
+        let was_declined = self.items.iter().any(|item| matches!(item, Item::Command { declined: true, .. }));
+        let ran_a_command = !was_declined && self.items.iter().any(|item| matches!(item, Item::Command { .. }));
+        match self.output {
+            _ if by_items || ran_a_command || !self.after.is_empty() => CallEffect::Ran,
+            Some(output) if !is_refused && output.script_failed() => CallEffect::Failed,
+            Some(_) if !is_refused => CallEffect::Ran,
+            _ => CallEffect::NotRun,
+        }
+    }
+
+    fn by_output(&self, is_denied: bool) -> CallEffect {
+        let Some(output) = self.output else {
+            return if self.after.is_empty() { CallEffect::NotRun } else { CallEffect::Ran };
+        };
+        match self.call {
+            _ if !self.after.is_empty() || output.is_from_a_process() => CallEffect::Ran,
+            _ if is_denied || output.is_blocked() || output.is_rejected() => CallEffect::NotRun,
+            Call::Patch { .. } => CallEffect::Failed,
+            // Codex has no item for most of its other tools.
+            Call::Tool { .. } | Call::Wait if !self.call.is_shell() => {
+                if output.is_a_result() {
+                    CallEffect::Ran
+                } else {
+                    CallEffect::Answered
+                }
+            }
+            _ => CallEffect::NotRun,
+        }
+    }
+
+    /// What ran, if that is not what the script said.
+    fn rewrite(&self) -> Option<String> {
+        let item = self.items.iter().rev().find(|item| by_item(item, false).is_some());
+        if let (Some(Item::McpCall { arguments, .. }), Call::Mcp { args, .. }) = (item, self.call) {
+            return (arguments != args).then(|| arguments.to_string());
+        }
+        let scripted = self.call.command()?;
+        let could_have_run = |input: &String| item.is_none_or(|item| shows(item, input));
+        match item {
+            Some(Item::Command { command, .. })
+                if !shows(item?, &scripted) && self.offered_rewrites().iter().all(|it| !could_have_run(it)) =>
+            {
+                Some(command.clone())
+            }
+            Some(Item::FileChange { paths, .. }) if !paths.iter().all(|path| names_file(&scripted, path)) => {
+                Some(format!("a patch of {}", paths.join(", ")))
+            }
+            // An item hides a change within a patch's lines, or within what Codex redacts.
+            _ => self
+                .offered_rewrites()
+                .into_iter()
+                .rfind(could_have_run)
+                .filter(|input| input.trim() != scripted.trim()),
+        }
+    }
+
+    /// The commands that hooks gave and Codex accepted, in the order in which they ended. The last one wins.
+    fn offered_rewrites(&self) -> Vec<String> {
+        let accepted = self.hooks_before().filter(|run| run.is(Event::PreToolUse) && run.status == Status::Completed);
+        let mut seen: Vec<_> = accepted.filter_map(|run| run.seen.as_ref()).collect();
+        seen.sort_by_key(|seen| seen.began.0 / 1_000 + seen.millis.unwrap_or_default());
+        let outputs = seen.iter().filter_map(|seen| serde_json::from_str::<Value>(&seen.stdout).ok());
+        outputs
+            .filter_map(|output| output["hookSpecificOutput"]["updatedInput"]["command"].as_str().map(Into::into))
+            .collect()
+    }
+}
+
+fn is_about_a_retry(run: &HookRun) -> bool {
+    let payload = run.seen.as_ref().filter(|_| run.is(Event::PermissionRequest)).map(|seen| seen.payload());
+    payload.is_some_and(|payload| payload["tool_input"]["description"].as_str().is_some_and(dialect::is_retry))
+}
+
+fn by_item(item: &Item, is_denied: bool) -> Option<CallEffect> {
+    let status = match item {
+        Item::Command { declined: true, .. } => ItemStatus::Undone,
+        Item::Command { .. } | Item::Spawned(_) => ItemStatus::Completed,
+        Item::FileChange { status, .. } | Item::McpCall { status, .. } => *status,
+        Item::AgentMessage(_) | Item::Compaction => return None,
     };
-    before.iter().find_map(|node| {
-        let Node::Hook(run) = node else { return None };
-        let output: Value = serde_json::from_str(&run.seen.as_ref()?.stdout).ok()?;
-        let input = output["hookSpecificOutput"]["updatedInput"]["command"].as_str()?;
-        (run.is(Event::PreToolUse) && run.ended(Status::Completed) && input.trim() != scripted.trim())
-            .then(|| input.into())
+    Some(match status {
+        ItemStatus::Completed => CallEffect::Ran,
+        // Codex reports an MCP call that a PermissionRequest hook denied as failed.
+        ItemStatus::Failed if !is_denied => CallEffect::Failed,
+        _ => CallEffect::NotRun,
     })
+}
+
+/// Whether `item` can be that of the command or patch `input`.
+fn shows(item: &Item, input: &str) -> bool {
+    match item {
+        Item::Command { command, .. } => dialect::shows_command(command, input),
+        Item::FileChange { paths, diff, .. } => {
+            let mut added = input.lines().filter_map(|line| line.strip_prefix('+'));
+            paths.iter().all(|path| names_file(input, path))
+                && (diff.is_empty() || added.all(|line| diff.contains(line)))
+        }
+        _ => true,
+    }
+}
+
+fn names_file(patch: &str, path: &str) -> bool {
+    patch.contains(path.rsplit('/').next().unwrap_or_default())
 }

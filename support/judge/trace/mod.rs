@@ -1,24 +1,27 @@
-//! A run's record, put in order: for each turn, which hooks ran around which calls, and to what effect.
+//! A journal, put in order: for each turn, which hooks ran around which calls, and to what effect.
 
 mod delivery;
 mod effect;
+mod lanes;
 mod lost_report;
-mod mask;
 mod observed;
+#[cfg(test)]
+mod properties;
 mod render;
 mod thread;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub(crate) use self::{delivery::Delivery, effect::Effect, mask::Masks};
+pub(crate) use self::{delivery::Delivery, effect::Effect, render::Form};
 use self::{observed::Unclaimed, thread::Threads};
-use crate::{
-    Event, Scenario, Status,
-    app_server::Body,
-    inventory::{Handler, Inventory, State},
-    observer::Observation,
-    run::record::{Record, Step},
-    scenario::{Approval, Call, Move, Reply, Thread},
+use crate::domain::{
+    call::{Action, Call},
+    event::Event,
+    handler::{Handler, Inventory, Layer, State},
+    journal::{Journal, Move, Thread, TurnLog},
+    observation::Observation,
+    report::{Fact, Item, Topic},
+    status::{Approval, CallEffect, EntryKind, RunStatus, Status, TurnStatus},
 };
 
 #[derive(Default)]
@@ -35,14 +38,16 @@ pub(crate) struct TurnTrace {
     /// Methods that this crate has not heard of. Their timing is unknown, so they are a set.
     pub unknown: BTreeSet<String>,
     pub load_warnings: BTreeSet<String>,
-    /// As Codex names it, or `unfinished` when the script ran out. None when Codex broke down first.
-    pub status: Option<String>,
+    /// None when Codex broke down first.
+    pub status: Option<TurnStatus>,
+    /// The last message that Codex passed on from the model.
+    pub answer: Option<String>,
 }
 
 pub(crate) enum Node {
     Hook(HookRun),
     /// A reply that calls no tool.
-    Reply(Reply),
+    Reply(Action),
     Call(CallTrace),
     Approval(Approval),
     Compacted,
@@ -51,6 +56,8 @@ pub(crate) enum Node {
 }
 
 pub(crate) struct CallTrace {
+    /// As the script gave it out.
+    pub id: String,
     pub call: Call,
     /// Hooks and approvals, in Codex's order.
     pub before: Vec<Node>,
@@ -65,25 +72,34 @@ pub(crate) struct HookRun {
     pub handler: Arc<Handler>,
     /// In camel case.
     pub event: String,
-    pub status: String,
+    pub status: RunStatus,
     pub entries: Vec<Entry>,
     pub millis: Option<u64>,
     pub seen: Option<Observation>,
-    pub report: Report,
+    pub witness: Witness,
 }
 
 /// Who told of a run.
 #[derive(PartialEq, Eq)]
-pub(crate) enum Report {
-    ByCodex,
+pub(crate) enum Witness {
+    Codex,
     /// Codex told of its start, and the observer of its end.
-    Restored,
-    /// Only the observer saw it.
-    Missing,
+    Both,
+    Observer,
+}
+
+/// Who kept a call from running.
+pub(crate) enum Stopper<'a> {
+    Hook(&'a HookRun),
+    /// A hook that broke in a way which Codex takes for a refusal.
+    Crash(&'a HookRun),
+    User,
+    /// One of its own rules.
+    Codex,
 }
 
 pub(crate) struct Entry {
-    pub kind: String,
+    pub kind: EntryKind,
     pub text: String,
     /// None for the kinds that are not meant for the model.
     pub delivery: Option<Delivery>,
@@ -94,13 +110,48 @@ impl HookRun {
         Event::named(&self.event) == Some(event)
     }
 
-    pub fn ended(&self, status: Status) -> bool {
-        self.status == status.to_string()
-    }
-
     /// Whether Codex worded `entry` as an error. For some events it passes on the hook's stderr instead.
     pub fn is_codex_error(&self, entry: &Entry) -> bool {
-        entry.kind == "error" && self.seen.as_ref().is_none_or(|seen| seen.stderr.trim() != entry.text.trim())
+        entry.kind == EntryKind::Error && self.seen.as_ref().is_none_or(|seen| seen.stderr.trim() != entry.text.trim())
+    }
+
+    pub fn codex_errors(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().filter(|entry| self.is_codex_error(entry)).map(|entry| &*entry.text)
+    }
+
+    /// Whether it blocked without having decided to.
+    pub fn crashed(&self) -> bool {
+        self.status == Status::Blocked && (self.codex_errors().next().is_some() || super::output::could_not_start(self))
+    }
+}
+
+impl Node {
+    pub fn hook(&self) -> Option<&HookRun> {
+        if let Self::Hook(run) = self { Some(run) } else { None }
+    }
+
+    pub fn call(&self) -> Option<&CallTrace> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+
+    fn is_a_refusal_by_the_user(&self) -> bool {
+        matches!(self, Self::Approval(Approval::Decline | Approval::Cancel))
+    }
+}
+
+impl CallTrace {
+    /// None if it ran, or if the turn ended first.
+    pub fn stopper(&self) -> Option<Stopper<'_>> {
+        if self.effect.kind != CallEffect::NotRun {
+            return None;
+        }
+        let blocking = self.before.iter().filter_map(Node::hook).filter(|run| run.status == Status::Blocked);
+        match blocking.min_by_key(|run| run.crashed()) {
+            Some(run) if run.crashed() => Some(Stopper::Crash(run)),
+            Some(run) => Some(Stopper::Hook(run)),
+            None if self.before.iter().any(Node::is_a_refusal_by_the_user) => Some(Stopper::User),
+            None => self.output.as_ref().map(|_| Stopper::Codex),
+        }
     }
 }
 
@@ -132,16 +183,18 @@ pub(crate) fn calls(nodes: &[Node]) -> Vec<&CallTrace> {
 }
 
 impl Trace {
-    pub fn of(scenario: &Scenario, record: &Record) -> Self {
-        let steps = record.steps.iter().zip(&scenario.turns).enumerate();
-        let turns = steps.map(|(index, (step, turn))| {
-            let restarts = turn.thread == Some(Thread::Resume) && turn.action != Move::Quit;
-            TurnTrace::of(step, record.steps.get(index + 1), restarts)
-        });
-        let Some(last) = record.steps.last() else { return Self::default() };
-        let shutdown = Unclaimed::of(&record.at_shutdown).unreported(&last.inventory);
-        let lost = record.last_inventory.iter().flat_map(|now| newly_inactive(&last.inventory, now)).collect();
+    pub fn of(journal: &Journal) -> Self {
+        let Some(last) = journal.turns.last().map(|log| journal.inventory_of(log)) else { return Self::default() };
+        let turns = journal.turns.iter().enumerate();
+        let turns =
+            turns.map(|(index, log)| TurnTrace::of(log, journal.inventory_of(log), journal.turns.get(index + 1)));
+        let shutdown = Unclaimed::of(&journal.at_shutdown).unreported(last);
+        let lost = journal.last_inventory.iter().flat_map(|now| newly_inactive(last, now)).collect();
         Self { turns: turns.collect(), lost, shutdown: shutdown.into_iter().map(Node::Hook).collect() }
+    }
+
+    pub fn completed(&self, event: Event) -> bool {
+        self.runs().any(|(run, _)| run.is(event) && run.status == Status::Completed)
     }
 
     pub fn runs(&self) -> impl Iterator<Item = (&HookRun, Option<&CallTrace>)> {
@@ -156,36 +209,35 @@ impl Trace {
 fn newly_inactive(before: &Inventory, now: &Inventory) -> Vec<Arc<Handler>> {
     let active = before.handlers.iter().filter(|handler| handler.state == State::Active);
     let active: BTreeSet<_> = active.map(|handler| handler.identity()).collect();
-    let lost = now
-        .handlers
-        .iter()
-        .filter(|handler| handler.source == crate::inventory::Layer::Plugin && handler.state != State::Active);
+    let lost = now.handlers.iter().filter(|handler| handler.source == Layer::Plugin && handler.state != State::Active);
     lost.filter(|handler| active.contains(&handler.identity())).cloned().collect()
 }
 
 impl TurnTrace {
-    /// `restarts` says that the turn began by closing the Codex of the turn before.
-    fn of(step: &Step, next: Option<&Step>, restarts: bool) -> Self {
-        let mut threads = Threads::of(step, next);
+    fn of(log: &TurnLog, inventory: &Inventory, next: Option<&TurnLog>) -> Self {
+        let mut threads = Threads::of(log, inventory, next);
         let mut nodes = threads.all();
-        let unreported = threads.unclaimed.unreported(&step.inventory);
+        // A turn that resumes begins by closing the Codex of the turn before.
+        let restarts = log.opens == Some(Thread::Resume) && log.action != Move::Quit;
+        let unreported = threads.unclaimed.unreported(inventory);
         let (closing, others): (Vec<_>, _) = unreported.into_iter().partition(|run| restarts && !run.handler.is_async);
         nodes.splice(..0, closing.into_iter().map(Node::Hook));
         nodes.extend(others.into_iter().map(Node::Hook));
 
-        let (mut unknown, mut load_warnings) = (BTreeSet::new(), BTreeSet::from_iter(step.inventory.warnings.clone()));
-        for message in &step.messages {
-            match &message.body {
-                Body::Unknown { method } => unknown.insert(method.clone()),
-                Body::Warning { text, about_loading: true } => load_warnings.insert(text.clone()),
-                _ => false,
-            };
-        }
         let ran_out = nodes.iter().any(|node| matches!(node, Node::BeyondScript));
-        let status = step.end.as_ref().map(|end| if ran_out { "unfinished".into() } else { end.status.clone() });
-        Self { nodes, unknown, load_warnings, status }
+        let status = log.end.as_ref().map(|end| if ran_out { TurnStatus::Unfinished } else { end.status });
+        let load_warnings = inventory.warnings.iter().cloned().collect();
+        let mut traced = Self { nodes, unknown: BTreeSet::new(), load_warnings, status, answer: None };
+        for report in &log.reports {
+            match &report.fact {
+                Fact::Unknown(method) => drop(traced.unknown.insert(method.clone())),
+                Fact::Warning { text, about: Topic::Loading } => drop(traced.load_warnings.insert(text.clone())),
+                Fact::Item { item: Item::AgentMessage(text), completed: true, .. } if report.thread == log.thread => {
+                    traced.answer = Some(text.clone());
+                }
+                _ => {}
+            }
+        }
+        traced
     }
 }
-
-#[cfg(test)]
-mod properties;

@@ -2,39 +2,46 @@
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Masks, Trace};
 use crate::{
-    Reply, Scenario, Turn,
-    app_server::{Body, Item, Message, Run, TurnEnd},
-    model::{Exchange, Served},
-    run::record::{Record, Step},
-    scenario::{Action, Call},
+    domain::{
+        call::{Action, Call},
+        handler::Layer,
+        journal::{Journal, TurnLog},
+        report::{Fact, Item, Report, Run, TurnEnd},
+        request::{Request, Served},
+        status::Status,
+    },
+    judge::judge,
+    scenario::Expectations,
 };
 
 const PARENT: &str = "parent";
 const CHILD: &str = "child";
 
-/// Messages that Codex sends in this order.
-type Lane = Vec<Message>;
+/// Reports that Codex sends in this order.
+type Lane = Vec<Report>;
 
 /// The start and the end of each of several handlers, as Codex reports them.
 fn hooks(thread: &str, event: &str, call: &str, count: usize) -> Lane {
-    let run = |order: usize, status: &str| Run {
+    let run = |order: usize, status: Status| Run {
         id: format!("{event}:{order}:/hooks.json:{call}"),
         event: event.into(),
         file: "/hooks.json".into(),
         order: order as i64,
         status: status.into(),
         status_message: Some(format!("{event} {order} of {call}")),
-        ..Run::default()
+        call: Some(call.into()),
+        source: Layer::Unknown,
+        millis: None,
+        entries: Vec::new(),
     };
-    let started = (0..count).map(|order| Body::HookStarted(run(order, "running")));
-    let ended = (0..count).map(|order| Body::HookCompleted(run(order, "completed")));
-    started.chain(ended).map(|body| Message { thread: thread.into(), body }).collect()
+    let started = (0..count).map(|order| Fact::HookStarted(run(order, Status::Running)));
+    let ended = (0..count).map(|order| Fact::HookEnded(run(order, Status::Completed)));
+    started.chain(ended).map(|fact| Report { thread: thread.into(), fact }).collect()
 }
 
 fn item(thread: &str, id: &str, item: Item) -> Lane {
-    vec![Message { thread: thread.into(), body: Body::Item { id: id.into(), completed: true, item } }]
+    vec![Report { thread: thread.into(), fact: Fact::Item { id: id.into(), completed: true, item } }]
 }
 
 fn answer(thread: &str, event: &str) -> Lane {
@@ -48,7 +55,7 @@ fn concurrent_lanes(handlers: &[usize]) -> Vec<Lane> {
         let ran = item(PARENT, &id, Item::Command { command: format!("job {index}"), declined: false });
         [hooks(PARENT, "preToolUse", &id, count), ran, hooks(PARENT, "postToolUse", &id, count)].concat()
     };
-    let spawn = item(PARENT, "reply-1-call-1", Item::Subagents { threads: vec![CHILD.into()], spawned: true });
+    let spawn = item(PARENT, "reply-1-call-1", Item::Spawned(vec![CHILD.into()]));
     let child = [hooks(CHILD, "subagentStart", "", 2), answer(CHILD, "subagentStop")].concat();
     let others = [spawn, child, hooks(PARENT, "postModelRequest", "request", 2)];
     handlers.iter().enumerate().map(command).chain(others).collect()
@@ -66,26 +73,27 @@ fn interleave(lanes: Vec<Lane>, picks: &[usize]) -> Lane {
 
 fn trace(handlers: &[usize], lanes: Vec<Lane>, picks: &[usize]) -> String {
     let spawn = Call::Spawn { task: "Help.".into(), agent_type: None, child: Vec::new() };
-    let commands = (0..handlers.len()).map(|index| Call::Shell { command: format!("job {index}"), escalate: false });
+    let commands = (0..handlers.len()).map(|index| Call::shell(format!("job {index}")));
     let calls = Action::Calls([spawn].into_iter().chain(commands).collect());
     let replies = [
-        (PARENT, "reply-1", calls.into()),
-        (CHILD, "reply-child-1", Reply::say("Done.")),
-        (PARENT, "reply-2", Reply::say("Done.")),
+        (PARENT, "reply-1", calls),
+        (CHILD, "reply-child-1", Action::Say("Done.".into())),
+        (PARENT, "reply-2", Action::Say("Done.".into())),
     ];
-    let exchanges = replies.map(|(thread, id, reply)| Exchange {
+    let requests = replies.map(|(thread, id, action)| Request {
         thread: thread.into(),
-        inputs: Vec::new(),
-        first_new: 0,
-        served: Some(Served { id: id.into(), reply }),
+        served: Some(Served { id: id.into(), action }),
+        ..Request::default()
     });
-    let messages =
-        [hooks(PARENT, "userPromptSubmit", "", 2), interleave(lanes, picks), answer(PARENT, "stop")].concat();
-    let end = Some(TurnEnd { status: "completed".into(), error: None });
-    let step = Step { thread: PARENT.into(), messages, exchanges: exchanges.into(), end, ..Step::default() };
-    let (scenario, record) =
-        (Scenario::default().turn(Turn::new("Go.")), Record { steps: vec![step], ..Record::default() });
-    Trace::of(&scenario, &record).text(&scenario, &record, &Masks::of(&scenario, &record))
+    let reports = [hooks(PARENT, "userPromptSubmit", "", 2), interleave(lanes, picks), answer(PARENT, "stop")].concat();
+    let log = TurnLog {
+        thread: PARENT.into(),
+        reports,
+        requests: requests.into(),
+        end: Some(TurnEnd::default()),
+        ..TurnLog::default()
+    };
+    judge(&Expectations::default(), &Journal { turns: vec![log], ..Journal::default() }).text
 }
 
 fn handlers() -> impl Strategy<Value = Vec<usize>> {
@@ -110,7 +118,7 @@ proptest! {
     #[test]
     fn any_reordering_within_a_lane_gives_another(handlers in handlers(), picks in picks(), choice: prop::sample::Index) {
         let mut lanes = concurrent_lanes(&handlers);
-        let starts = |lane: &Lane| (0..lane.len()).filter(|&at| matches!(lane[at].body, Body::HookStarted(_))).collect::<Vec<_>>();
+        let starts = |lane: &Lane| (0..lane.len()).filter(|&at| matches!(lane[at].fact, Fact::HookStarted(_))).collect::<Vec<_>>();
         let neighbours = lanes.iter().enumerate().flat_map(|(lane, messages)| {
             starts(messages).windows(2).map(|pair| (lane, pair[0], pair[1])).collect::<Vec<_>>()
         });

@@ -2,61 +2,100 @@
 
 use std::sync::Arc;
 
-use super::{CallTrace, Delivery, Entry, HookRun, Masks, Node, Report, Trace, TurnTrace};
+use sha2::{Digest, Sha256};
+
+use super::{CallTrace, Delivery, Entry, HookRun, Node, Trace, TurnTrace, Witness};
 use crate::{
-    Scenario,
-    codex::dialect,
-    inventory::{Handler, State},
-    run::record::{Record, Step},
-    scenario::{Action, CallEffect, Move, Thread, Turn},
-    text,
+    domain::{
+        call::Action,
+        dialect,
+        handler::{Handler, State},
+        journal::{Journal, Move, Thread, TurnLog},
+        status::{CallEffect, Status, TurnStatus},
+        text,
+    },
+    judge::Masks,
+    scenario::Expectations,
 };
 
-/// Long text is cut to this many characters.
-const TEXT: usize = 120;
+/// Text of up to this many characters stands on one line.
+const LINE: usize = 120;
+/// Past this many, a digest stands for the rest.
+const WHOLE: usize = 20_000;
 const PAYLOAD_FIELD: usize = 240;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// Format 2: what a hook said stands whole.
+    Whole,
+    /// Format 1: it is cut to one line.
+    Short,
+    /// Without what Codex calls things, to tell a changed effect from a changed label.
+    Effects,
+}
+
 struct Writer<'a> {
-    scenario: &'a Scenario,
+    form: Form,
+    expectations: &'a Expectations,
     masks: &'a Masks,
-    /// Leave out what Codex calls things, to tell a changed effect from a changed label.
-    effects_only: bool,
     lines: Vec<String>,
 }
 
 impl Trace {
-    pub fn text(&self, scenario: &Scenario, record: &Record, masks: &Masks) -> String {
-        Writer { scenario, masks, effects_only: false, lines: Vec::new() }.all(self, record)
-    }
-
-    /// Only which hooks ran, what ran, what the model got, and how each turn ended.
-    pub fn effects(&self, scenario: &Scenario, record: &Record, masks: &Masks) -> String {
-        Writer { scenario, masks, effects_only: true, lines: Vec::new() }.all(self, record)
+    pub fn text(&self, form: Form, expectations: &Expectations, journal: &Journal, masks: &Masks) -> String {
+        let text = Writer { form, expectations, masks, lines: Vec::new() }.all(self, journal);
+        // A test runner prints snapshots as they are.
+        if form == Form::Short { text } else { text::for_a_log(&text) }
     }
 }
 
 impl Writer<'_> {
-    fn all(mut self, trace: &Trace, record: &Record) -> String {
+    fn all(mut self, trace: &Trace, journal: &Journal) -> String {
         let mut shown_inactive = Vec::new();
-        for (index, ((traced, step), turn)) in
-            trace.turns.iter().zip(&record.steps).zip(&self.scenario.turns).enumerate()
-        {
-            let inactive = self.inactive(&step.inventory.handlers);
+        for (index, (traced, log)) in trace.turns.iter().zip(&journal.turns).enumerate() {
+            let inactive = self.inactive(&journal.inventory_of(log).handlers);
             if inactive != shown_inactive {
                 self.block("hooks that will not run:", &inactive);
                 shown_inactive = inactive;
             }
-            self.turn(index + 1, turn, traced, step);
+            self.turn(index + 1, traced, log);
         }
         self.block("hooks that no longer run:", &self.inactive(&trace.lost));
         if !trace.shutdown.is_empty() {
             self.line(0, "shutdown");
             self.nodes(1, &trace.shutdown);
         }
-        if record.breakdown.is_some() {
+        if journal.breakdown.is_some() {
             self.line(0, "Codex broke down");
         }
         self.lines.join("\n")
+    }
+
+    fn shows_labels(&self) -> bool {
+        self.form != Form::Effects
+    }
+
+    /// `label: text`, or a long text below its label.
+    fn said(&mut self, depth: usize, label: &str, said: &str) {
+        let masked = self.masks.apply(said);
+        let whole = masked.trim();
+        if self.form == Form::Short || whole.chars().nth(LINE).is_none() {
+            return self.line(depth, format!("{label}: {}", text::one_line(whole, LINE)));
+        }
+        self.line(depth, format!("{label}:"));
+        let (kept, rest) = whole.split_at(text::start(whole, WHOLE).len());
+        for line in text::printable(kept).split('\n') {
+            // An editor would drop the blanks at the end of a line.
+            let end = if line.ends_with(char::is_whitespace) { "|" } else { "" };
+            self.line(depth + 1, format!("| {line}{end}"));
+        }
+        if !rest.is_empty() {
+            let digest: String = Sha256::digest(rest).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+            self.line(
+                depth + 1,
+                format!("and {} more, with the digest {digest}", text::count(rest.chars().count(), "character")),
+            );
+        }
     }
 
     fn line(&mut self, depth: usize, text: impl AsRef<str>) {
@@ -64,18 +103,18 @@ impl Writer<'_> {
     }
 
     fn block(&mut self, heading: &str, lines: &[String]) {
-        if !lines.is_empty() && !self.effects_only {
+        if !lines.is_empty() && self.shows_labels() {
             self.line(0, heading);
             lines.iter().for_each(|line| self.line(1, line));
         }
     }
 
     fn short(&self, text: &str) -> String {
-        self.masks.line(text, TEXT)
+        self.masks.line(text, LINE)
     }
 
     fn name(&self, event: &str, handler: &Handler) -> String {
-        let label = self.short(&handler.label(self.scenario.hook_text.0));
+        let label = self.short(&handler.label(!self.expectations.hides_hook_text));
         format!("{}  {label} ({})", self.short(event), self.short(&handler.source.to_string())).trim_start().into()
     }
 
@@ -88,36 +127,40 @@ impl Writer<'_> {
             .collect()
     }
 
-    fn turn(&mut self, number: usize, turn: &Turn, traced: &TurnTrace, step: &Step) {
-        let thread = match turn.thread {
+    fn turn(&mut self, number: usize, traced: &TurnTrace, log: &TurnLog) {
+        let thread = match log.opens {
             None => "",
             Some(Thread::New) => ", new thread",
             Some(Thread::Clear) => ", cleared",
             Some(Thread::Resume) => ", resumed",
             Some(Thread::Fork) => ", forked",
         };
-        let what = match turn.action {
-            Move::Prompt => self.short(turn.prompt.as_deref().unwrap_or_default()),
+        let what = match log.action {
+            Move::Prompt => self.short(log.prompt.as_deref().unwrap_or_default()),
             Move::Compact => "/compact".into(),
             Move::Archive => "/archive".into(),
             Move::Quit => "/quit".into(),
         };
         self.line(0, format!("turn {number}{thread}: {what}"));
-        if !traced.load_warnings.is_empty() && !self.effects_only && (number == 1 || turn.thread.is_some()) {
+        if !traced.load_warnings.is_empty() && self.shows_labels() && (number == 1 || log.opens.is_some()) {
             self.line(1, "Codex warned about hooks or config");
         }
         self.nodes(1, &traced.nodes);
-        for method in traced.unknown.iter().filter(|_| !self.effects_only).collect::<Vec<_>>() {
+        for method in traced.unknown.iter().filter(|_| self.shows_labels()).collect::<Vec<_>>() {
             self.line(1, format!("unknown method: {}", self.short(method)));
         }
-        let Some(status) = &traced.status else { return };
-        if step.exchanges.is_empty() && matches!(turn.action, Move::Prompt | Move::Compact) {
+        let Some(status) = traced.status else { return };
+        if log.requests.is_empty() && matches!(log.action, Move::Prompt | Move::Compact) {
             self.line(1, "the model was not called");
         }
-        match step.end.as_ref().and_then(|end| end.error.as_ref()).filter(|_| status == "failed" && !self.effects_only)
+        match log
+            .end
+            .as_ref()
+            .and_then(|end| end.error.as_ref())
+            .filter(|_| status == TurnStatus::Failed && self.shows_labels())
         {
             Some((kind, _)) => self.line(1, format!("failed: {}", self.short(kind))),
-            None => self.line(1, self.short(status)),
+            None => self.line(1, status.to_string()),
         }
     }
 
@@ -126,7 +169,7 @@ impl Writer<'_> {
             match node {
                 Node::Hook(run) => self.hook(depth, run),
                 Node::Call(call) => self.call(depth, call),
-                Node::Reply(reply) => match &reply.action {
+                Node::Reply(reply) => match reply {
                     Action::Say(text) => self.line(depth, format!("agent: {}", self.short(text))),
                     _ => self.line(depth, reply.to_string()),
                 },
@@ -145,7 +188,9 @@ impl Writer<'_> {
         self.line(depth, self.short(&call.call.to_string()));
         self.nodes(depth + 1, &call.before);
         match (&call.effect.rewritten, call.effect.kind) {
-            (Some(input), _) => self.line(depth + 1, format!("ran as: {}", self.short(input))),
+            (Some(input), _) => self.said(depth + 1, "ran as", input),
+            // Format 1 had no word for it.
+            (None, CallEffect::Answered) if self.form == Form::Short => self.line(depth + 1, "ran"),
             (None, CallEffect::NotRun) => self.line(depth + 1, "not run"),
             (None, kind) => self.line(depth + 1, kind.to_string()),
         }
@@ -153,15 +198,15 @@ impl Writer<'_> {
     }
 
     fn hook(&mut self, depth: usize, run: &HookRun) {
-        let status = match (&run.seen, &*run.status) {
-            _ if self.effects_only => String::new(),
-            (Some(seen), _) if run.report == Report::Missing => format!("unreported, {}", seen.ending()),
-            (_, "running") => "started, never ended".into(),
-            (_, status) => self.short(status),
+        let status = match (&run.seen, &run.status) {
+            _ if !self.shows_labels() => String::new(),
+            (Some(seen), _) if run.witness == Witness::Observer => format!("unreported, {}", seen.ending()),
+            (_, status) if *status == Status::Running => "started, never ended".into(),
+            (_, status) => self.short(&status.to_string()),
         };
         self.line(depth, format!("{}  {status}", self.name(&run.event, &run.handler)));
         let payload = run.seen.as_ref().and_then(|seen| seen.payload().as_object().cloned());
-        if let Some(payload) = payload.filter(|_| self.scenario.show_stdin) {
+        if let Some(payload) = payload.filter(|_| self.expectations.shows_stdin) {
             let mut fields: Vec<_> = payload.iter().collect();
             fields.sort_by_key(|(name, _)| *name);
             for (name, value) in fields {
@@ -174,7 +219,7 @@ impl Writer<'_> {
     }
 
     fn entry(&mut self, depth: usize, run: &HookRun, entry: &Entry) {
-        if self.effects_only && entry.delivery.is_none_or(|delivery| delivery == Delivery::NotSent) {
+        if !self.shows_labels() && entry.delivery.is_none_or(|delivery| delivery == Delivery::NotSent) {
             return;
         }
         let mark = match entry.delivery {
@@ -184,12 +229,12 @@ impl Writer<'_> {
             Some(Delivery::Cut) => ", cut before it reached the model",
             Some(Delivery::NotSent) => ", not sent to the model",
         };
-        let said = match dialect::hook_error(&entry.text) {
-            Some(ours) if run.is_codex_error(entry) => format!(": {ours}"),
-            _ if dialect::is_failure_notice(&entry.text) => ": that the hook failed".into(),
-            _ if self.scenario.hook_text.0 => format!(": {}", self.short(&entry.text)),
-            _ => String::new(),
-        };
-        self.line(depth, format!("{}{mark}{said}", self.short(&entry.kind)));
+        let label = format!("{}{mark}", self.short(&entry.kind.to_string()));
+        match dialect::hook_error(&entry.text) {
+            Some(ours) if run.is_codex_error(entry) => self.line(depth, format!("{label}: {ours}")),
+            _ if dialect::is_failure_notice(&entry.text) => self.line(depth, format!("{label}: that the hook failed")),
+            _ if self.expectations.hides_hook_text => self.line(depth, label),
+            _ => self.said(depth, &label, &entry.text),
+        }
     }
 }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::message::{each, text};
 use crate::domain::handler::{Handler, Inventory, Layer, State};
 
-pub(crate) fn inventory(entry: &Value) -> Inventory {
+pub(super) fn inventory(entry: &Value) -> Inventory {
     let warnings = [each(&entry["warnings"], text), each(&entry["errors"], |error| text(&error["message"]))].concat();
-    Inventory { handlers: each(&entry["hooks"], |hook| Arc::new(handler(hook))), warnings, remarks: Vec::new() }
+    Inventory { handlers: each(&entry["hooks"], |hook| Arc::new(handler(hook))), warnings, ..Inventory::default() }
 }
 
 fn handler(listed: &Value) -> Handler {

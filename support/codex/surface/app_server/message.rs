@@ -1,89 +1,24 @@
 //! What Codex says unasked, reduced to what bears on hooks.
 
-use std::path::PathBuf;
-
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    codex::dialect,
-    inventory::{Handler, Inventory, Layer},
-    scenario::Approval,
+use crate::domain::{
+    dialect,
+    report::{Entry, Fact, Item, ItemStatus, Report, Run, Topic, TurnEnd},
+    request::ID_PREFIX,
+    status::{EntryKind, RunStatus, TurnStatus},
 };
 
-#[derive(Clone, Debug)]
-pub(crate) struct Message {
-    /// Empty when it is about no thread.
-    pub thread: String,
-    pub body: Body,
-}
+/// Notifications in these families say nothing about hooks, unless they are read by name below.
+/// Codex adds to them in most releases, and their timing is not fixed.
+const QUIET: &str =
+    "account app codex command error fs item mcpServer model remoteControl serverRequest skills thread turn";
 
-#[derive(Clone, Debug)]
-pub(crate) enum Body {
-    HookStarted(Run),
-    HookCompleted(Run),
-    Item {
-        id: String,
-        completed: bool,
-        item: Item,
-    },
-    TurnStarted {
-        id: String,
-    },
-    TurnCompleted {
-        id: String,
-        end: TurnEnd,
-    },
-    /// Codex asked the user, who answered so.
-    Approval {
-        call: Option<String>,
-        answer: Approval,
-    },
-    Warning {
-        text: String,
-        about_loading: bool,
-    },
-    Unknown {
-        method: String,
-    },
-}
-
-/// A `HookRunSummary`. Names stay text, because a newer Codex will have new ones.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Run {
-    pub id: String,
-    pub event: String,
-    pub file: PathBuf,
-    pub source: Layer,
-    pub order: i64,
-    pub status: String,
-    pub status_message: Option<String>,
-    pub millis: Option<u64>,
-    /// Kind and text.
-    pub entries: Vec<(String, String)>,
-}
-
-impl Run {
-    /// The id of a tool hook's run is its file, a colon and the id of the call.
-    pub fn call(&self) -> Option<&str> {
-        self.id.split_once(&format!("{}:", self.file.display())).map(|(_, call)| call)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Item {
-    AgentMessage(String),
-    Command { command: String, declined: bool },
-    FileChange { paths: Vec<String>, status: String },
-    McpCall { arguments: Value, status: String },
-    Subagents { threads: Vec<String>, spawned: bool },
-    Compaction,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct TurnEnd {
-    pub status: String,
-    /// Codex's name for the kind of error, and its message.
-    pub error: Option<(String, String)>,
+pub(super) enum Message {
+    TurnStarted { thread: String, id: String },
+    TurnEnded { thread: String, id: String, end: TurnEnd },
+    Report(Report),
 }
 
 pub(super) fn text(value: &Value) -> String {
@@ -95,68 +30,81 @@ pub(super) fn each<T>(list: &Value, read: impl Fn(&Value) -> T) -> Vec<T> {
 }
 
 impl Message {
-    pub(super) fn about(params: &Value, body: Body) -> Self {
-        Self { thread: text(&params["threadId"]), body }
+    pub fn about(params: &Value, fact: Fact) -> Self {
+        Self::Report(Report { thread: text(&params["threadId"]), fact })
     }
 
-    pub(super) fn from_notification(method: &str, params: &Value) -> Option<Self> {
-        let body = match method {
-            "hook/started" => Body::HookStarted(run(&params["run"])),
-            "hook/completed" => Body::HookCompleted(run(&params["run"])),
-            "item/started" | "item/completed" => Body::Item {
-                id: text(&params["item"]["id"]),
-                completed: method == "item/completed",
-                item: item(&params["item"])?,
-            },
-            "turn/started" => Body::TurnStarted { id: text(&params["turn"]["id"]) },
-            "turn/completed" => Body::TurnCompleted { id: text(&params["turn"]["id"]), end: turn_end(&params["turn"]) },
-            "warning" => warning(false, text(&params["message"])),
-            "configWarning" => {
-                warning(true, format!("{} {}", text(&params["summary"]), text(&params["details"])).trim().into())
+    pub fn from_notification(method: &str, params: &Value) -> Option<Self> {
+        let (thread, turn, item) = (text(&params["threadId"]), &params["turn"], &params["item"]);
+        let notice = || format!("{} {}", text(&params["summary"]), text(&params["details"])).trim().to_owned();
+        let fact = match method {
+            "turn/started" => return Some(Self::TurnStarted { thread, id: text(&turn["id"]) }),
+            "turn/completed" => return Some(Self::TurnEnded { thread, id: text(&turn["id"]), end: turn_end(turn) }),
+            "hook/started" => Fact::HookStarted(run(&params["run"])),
+            "hook/completed" => Fact::HookEnded(run(&params["run"])),
+            "item/completed" if item["type"] == "reasoning" && text(&item["id"]).starts_with(ID_PREFIX) => {
+                Fact::ReplyBegan(text(&item["id"]))
             }
-            _ if dialect::QUIET_NOTIFICATIONS.contains(&method.split('/').next()?) => return None,
-            _ => Body::Unknown { method: method.into() },
+            "item/started" | "item/completed" => {
+                Fact::Item { id: text(&item["id"]), completed: method == "item/completed", item: read_item(item)? }
+            }
+            "warning" => warning(false, text(&params["message"])),
+            "configWarning" => warning(true, notice()),
+            "deprecationNotice" => Fact::Warning { text: notice(), about: Topic::Deprecation },
+            _ if QUIET.split(' ').any(|family| method.split('/').next() == Some(family)) => return None,
+            _ => Fact::Unknown(method.into()),
         };
-        Some(Self::about(params, body))
+        Some(Self::about(params, fact))
+    }
+
+    pub fn into_report(self) -> Option<Report> {
+        if let Self::Report(report) = self { Some(report) } else { None }
     }
 }
 
-fn warning(from_config: bool, text: String) -> Body {
-    Body::Warning { about_loading: dialect::is_load_warning(from_config, &text), text }
+fn warning(from_config: bool, text: String) -> Fact {
+    let about = if dialect::is_load_warning(from_config, &text) { Topic::Loading } else { Topic::Other };
+    Fact::Warning { text, about }
 }
 
 fn run(run: &Value) -> Run {
+    let (id, file) = (text(&run["id"]), text(&run["sourcePath"]));
+    let entry = |entry: &Value| Entry {
+        kind: EntryKind::deserialize(&entry["kind"]).unwrap_or(EntryKind::Other(String::new())),
+        text: text(&entry["text"]),
+    };
     Run {
-        id: text(&run["id"]),
+        // The id of a tool hook's run ends in its file, a colon and the id of the call.
+        call: id.split_once(&format!("{file}:")).map(|(_, call)| call.into()),
+        id,
         event: text(&run["eventName"]),
-        file: text(&run["sourcePath"]).into(),
-        source: serde_json::from_value(run["source"].clone()).unwrap_or_default(),
+        file: file.into(),
+        source: Deserialize::deserialize(&run["source"]).unwrap_or_default(),
         order: run["displayOrder"].as_i64().unwrap_or_default(),
-        status: text(&run["status"]),
+        status: RunStatus::deserialize(&run["status"]).unwrap_or(RunStatus::Other(String::new())),
         status_message: run["statusMessage"].as_str().map(Into::into),
         millis: run["durationMs"].as_u64(),
-        entries: each(&run["entries"], |entry| (text(&entry["kind"]), text(&entry["text"]))),
+        entries: each(&run["entries"], entry),
     }
 }
 
-fn item(item: &Value) -> Option<Item> {
-    let status = text(&item["status"]);
+fn read_item(item: &Value) -> Option<Item> {
+    let status = ItemStatus::deserialize(&item["status"]).unwrap_or(ItemStatus::Undone);
+    let changes = |field: &str| each(&item["changes"], |change| text(&change[field]));
     Some(match item["type"].as_str()? {
         "agentMessage" => Item::AgentMessage(text(&item["text"])),
         "commandExecution" => {
             // Codex shows the whole line that it ran: the shell, `-c`, and the command in quotes.
             let line = text(&item["command"]);
-            Item::Command {
-                command: shlex::split(&line).and_then(|mut words| words.pop()).unwrap_or(line),
-                declined: status == "declined",
-            }
+            let command = shlex::split(&line).and_then(|mut words| words.pop()).unwrap_or(line);
+            Item::Command { command, declined: item["status"] == "declined" }
         }
-        "fileChange" => Item::FileChange { paths: each(&item["changes"], |change| text(&change["path"])), status },
+        "fileChange" => Item::FileChange { paths: changes("path"), diff: changes("diff").join("\n"), status },
         "mcpToolCall" => Item::McpCall { arguments: item["arguments"].clone(), status },
-        "collabAgentToolCall" => Item::Subagents {
-            threads: each(&item["receiverThreadIds"], text),
-            spawned: item["tool"] == "spawnAgent" && status == "completed",
-        },
+        "collabAgentToolCall" if item["tool"] == "spawnAgent" && status == ItemStatus::Completed => {
+            Item::Spawned(each(&item["receiverThreadIds"], text))
+        }
+        "subAgentActivity" if item["kind"] == "started" => Item::Spawned(vec![text(&item["agentThreadId"])]),
         "contextCompaction" => Item::Compaction,
         _ => return None,
     })
@@ -168,23 +116,10 @@ fn turn_end(turn: &Value) -> TurnEnd {
         let kind = kind.as_object().and_then(|details| details.keys().next().cloned()).unwrap_or_else(|| text(kind));
         (kind, text(&turn["error"]["message"]))
     });
-    TurnEnd { status: text(&turn["status"]), error }
-}
-
-impl Inventory {
-    pub fn behind(&self, run: &Run) -> std::sync::Arc<Handler> {
-        let free = crate::event::spelling_free;
-        let found = self.handlers.iter().find(|it| it.order == Some(run.order) && free(&it.event) == free(&run.event));
-        found.cloned().unwrap_or_else(|| {
-            std::sync::Arc::new(Handler {
-                event: run.event.clone(),
-                file: run.file.clone(),
-                status_message: run.status_message.clone(),
-                kind: "stray".into(),
-                origin: format!("{} hooks", run.source),
-                source: run.source.clone(),
-                ..Handler::default()
-            })
-        })
+    match TurnStatus::deserialize(&turn["status"]) {
+        Ok(status) => TurnEnd { status, error },
+        Err(_) => {
+            TurnEnd { status: TurnStatus::Failed, error: Some((text(&turn["status"]), "an unknown status".into())) }
+        }
     }
 }

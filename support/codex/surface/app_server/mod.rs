@@ -1,271 +1,90 @@
-//! A client for `codex app-server`: one JSON message a line, over stdio.
+//! `codex app-server`: JSON-RPC over stdio. It reports each hook run, but for async ones and those at shutdown.
 
-pub(crate) mod listing;
+mod client;
+mod listing;
 mod message;
-mod stderr;
+mod registry;
+mod user;
 
-use std::{collections::VecDeque, ffi::OsString, io, os::fd::AsFd, path::Path, process::ExitStatus, time::Duration};
+use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::unix::pipe,
-    time::{Instant, timeout, timeout_at},
-};
+use serde_json::json;
 
-pub(crate) use self::{
-    message::{Body, Item, Message, Run, TurnEnd},
-    stderr::StderrTail,
-};
+pub(crate) use self::registry::{Registry, install_plugin};
+use self::user::User;
+use super::{Halt, Launch, Review, Surface};
 use crate::{
-    codex,
-    sandbox::{Process, Sandbox},
-    scenario::Approval,
-    text,
+    domain::{
+        dialect::Dialect,
+        handler::Inventory,
+        journal::{Breakdown, Move, Sight, Thread, TurnLog},
+        report::TurnEnd,
+    },
+    scenario::{Plan, Step, Trust},
 };
 
-const MAX_MESSAGE: usize = 16 << 20;
-/// For what is kept of one turn's messages.
-const MAX_TURN: usize = 64 << 20;
-/// Charged for each kept message, however short.
-const MESSAGE_OVERHEAD: usize = 500;
-/// How long after its stdout closes Codex may take to exit, for the two to count as one event.
-const EXIT_GRACE: Duration = Duration::from_secs(2);
-
-/// Codex did something that no run can go on from.
-#[derive(Debug)]
-pub(crate) struct Breakdown {
-    pub what: String,
-    pub exit: Option<ExitStatus>,
+pub(crate) struct AppServer<'a> {
+    launch: Launch<'a>,
+    registry: Registry<'a>,
 }
 
-impl Breakdown {
-    pub fn new(what: impl Into<String>) -> Self {
-        Self { what: what.into(), exit: None }
+impl<'a> Surface<'a> for AppServer<'a> {
+    fn cannot(plan: &Plan, _: Dialect) -> Option<String> {
+        plan.settings.profile.as_ref().map(|_| "app-server takes no profile; `exec` and `tui` do".into())
     }
 
-    fn while_awaiting(self, awaited: &str) -> Self {
-        Self { what: format!("{}, while hooktrace awaited {awaited}", self.what), ..self }
-    }
-}
-
-/// A time limit that remembers its length, to name it.
-#[derive(Clone, Copy)]
-pub(crate) struct Deadline {
-    length: Duration,
-    at: Instant,
-}
-
-impl Deadline {
-    pub fn after(length: Duration) -> Self {
-        Self { length, at: Instant::now() + length }
+    fn new(launch: Launch<'a>) -> Self {
+        Self { launch, registry: Registry::of(launch) }
     }
 
-    pub async fn limit<T>(
-        self,
-        awaited: &str,
-        work: impl Future<Output = Result<T, Breakdown>>,
-    ) -> Result<T, Breakdown> {
-        let passed = || Breakdown::new(format!("the deadline of {:?} passed", self.length));
-        // A timeout alone would never fire on work that is always ready at once.
-        let result = if Instant::now() < self.at {
-            timeout_at(self.at, work).await.unwrap_or_else(|_| Err(passed()))
-        } else {
-            Err(passed())
+    fn blind(&self) -> BTreeMap<Sight, String> {
+        BTreeMap::from([(Sight::Screen, "app-server has no screen".into())])
+    }
+
+    async fn hooks(&mut self) -> Result<Option<Inventory>, Halt> {
+        self.registry.hooks(self.launch.cwd).await
+    }
+
+    async fn review(&mut self, reviews: &[Review]) -> Result<(), Halt> {
+        self.registry.review(reviews).await
+    }
+
+    async fn open(&mut self, how: Thread, current: &str) -> Result<String, Halt> {
+        let settings = &self.launch.plan.settings;
+        let (method, mut params) = match how {
+            Thread::New => ("thread/start", json!({})),
+            Thread::Clear => ("thread/start", json!({ "sessionStartSource": "clear" })),
+            Thread::Resume => ("thread/resume", json!({ "threadId": current })),
+            Thread::Fork => ("thread/fork", json!({ "threadId": current })),
         };
-        result.map_err(|breakdown| breakdown.while_awaiting(awaited))
-    }
-}
-
-pub(crate) struct AppServer {
-    process: Process,
-    stdin: Option<pipe::Sender>,
-    stdout: BufReader<pipe::Receiver>,
-    /// The part of a line that has been read, and of the output that has not been written.
-    /// Both live here so that a wait can be dropped at any point.
-    line: Vec<u8>,
-    unsent: VecDeque<u8>,
-    /// Notifications can overtake a response.
-    inbox: VecDeque<Message>,
-    last_id: u64,
-    turn_bytes: usize,
-    deadline: Deadline,
-    approval: Approval,
-}
-
-impl AppServer {
-    pub fn start(
-        sandbox: &Sandbox,
-        codex: &Path,
-        flags: &[String],
-        variables: &[(String, OsString)],
-        deadline: Deadline,
-    ) -> io::Result<(Self, StderrTail)> {
-        let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
-        let process = sandbox.spawn(
-            codex,
-            &codex::arguments(flags, &["app-server"]),
-            variables,
-            [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()],
-        )?;
-        let server = Self {
-            process,
-            stdin: Some(pipe::Sender::from_owned_fd(stdin.into())?),
-            stdout: BufReader::new(pipe::Receiver::from_owned_fd(stdout.into())?),
-            line: Vec::new(),
-            unsent: VecDeque::new(),
-            inbox: VecDeque::new(),
-            last_id: 0,
-            turn_bytes: 0,
-            deadline,
-            approval: Approval::default(),
-        };
-        Ok((server, StderrTail::follow(pipe::Receiver::from_owned_fd(stderr.into())?)))
-    }
-
-    pub async fn initialize(&mut self) -> Result<(), Breakdown> {
-        let client = json!({ "name": "hooktrace", "version": env!("CARGO_PKG_VERSION") });
-        self.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true } }))
-            .await?;
-        self.queue(&json!({ "method": "initialized" }));
-        Ok(())
-    }
-
-    /// Sets the time that all waits from now on share, and the user's answer to approval requests.
-    pub fn begin_turn(&mut self, deadline: Deadline, approval: Approval) {
-        (self.deadline, self.approval, self.turn_bytes) = (deadline, approval, 0);
-    }
-
-    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, Breakdown> {
-        self.last_id += 1;
-        self.queue(&json!({ "id": self.last_id, "method": method, "params": params }));
-        let awaited = format!("the answer to `{method}`");
-        loop {
-            let Some(mut response) = self.deadline.limit(&awaited, self.receive()).await? else { continue };
-            if response["id"] != self.last_id {
-                continue;
-            }
-            return match response.get("error") {
-                Some(error) => Err(Breakdown::new(format!(
-                    "Codex refused `{method}`: {}",
-                    error["message"].as_str().unwrap_or_default()
-                ))),
-                None => Ok(response["result"].take()),
-            };
+        params["cwd"] = json!(self.launch.cwd);
+        params["approvalPolicy"] = json!(settings.approval_policy);
+        params["sandbox"] = json!(settings.sandbox);
+        // The flag of that name does nothing here.
+        if settings.trust == Trust::Bypassed {
+            params["config"] = json!({ "bypass_hook_trust": true });
         }
+        let opened = self.registry.client().await?.request(method, params).await?;
+        let id = opened["thread"]["id"].as_str();
+        Ok(id.ok_or_else(|| Breakdown::new(format!("Codex answered `{method}` without a thread id")))?.into())
     }
 
-    /// The next message that bears on hooks.
-    pub async fn next(&mut self, awaited: &str) -> Result<Message, Breakdown> {
-        loop {
-            if let Some(message) = self.inbox.pop_front() {
-                return Ok(message);
-            }
-            self.deadline.limit(awaited, self.receive()).await?;
+    async fn play(&mut self, step: &Step, hooks: &Inventory, log: &mut TurnLog) -> Result<TurnEnd, Halt> {
+        let client = self.registry.client().await?;
+        client.begin_turn(step.approval);
+        let played = User::new(client, self.launch, step, hooks, log).play().await;
+        log.reports.extend(self.registry.notices());
+        if played.is_ok() && step.action == Move::Quit {
+            self.close().await?;
         }
+        played
     }
 
-    /// The messages that have come and were not asked for yet.
-    pub fn drain(&mut self) -> impl Iterator<Item = Message> {
-        self.inbox.drain(..)
+    async fn close(&mut self) -> Result<(), Halt> {
+        self.registry.close().await
     }
 
-    /// Closes stdin, which is the clean way to stop Codex and the one that runs SessionEnd.
-    pub async fn close(mut self) -> Result<(), Breakdown> {
-        self.stdin = None;
-        let mut discarded = tokio::io::sink();
-        let exit = async {
-            tokio::select! {
-                exit = self.process.wait() => exit,
-                _ = tokio::io::copy(&mut self.stdout, &mut discarded) => self.process.wait().await,
-            }
-        };
-        let clean = |exit: Result<ExitStatus, String>| {
-            if exit.as_ref().is_ok_and(ExitStatus::success) { Ok(()) } else { Err(exited(exit)) }
-        };
-        self.deadline.limit("a clean exit", async { clean(exit.await) }).await
-    }
-
-    fn queue(&mut self, message: &Value) {
-        self.unsent.extend(format!("{message}\n").bytes());
-    }
-
-    /// Takes in one line. A response is returned; anything else is answered or put in the inbox.
-    async fn receive(&mut self) -> Result<Option<Value>, Breakdown> {
-        let line = self.read_line().await?;
-        let Ok(message @ Value::Object(_)) = serde_json::from_slice(&line) else {
-            return Err(Breakdown::new(format!(
-                "Codex printed a line that is not a JSON message (`{}`)",
-                text::whole_words(&String::from_utf8_lossy(&line), 200)
-            )));
-        };
-        // The ids of Codex's requests can equal ours, so the method is looked at first.
-        let kept = match (message["method"].as_str(), message.get("id")) {
-            (None, _) => return Ok(Some(message)),
-            (Some(method), Some(id)) => Some(self.answer(id, method, &message["params"])),
-            (Some(method), None) => Message::from_notification(method, &message["params"]),
-        };
-        if let Some(kept) = kept {
-            self.inbox.push_back(kept);
-            self.turn_bytes += line.len() + MESSAGE_OVERHEAD;
-        }
-        if self.turn_bytes > MAX_TURN {
-            return Err(Breakdown::new("Codex sent more than the limit of 64 MiB in one turn"));
-        }
-        Ok(None)
-    }
-
-    async fn read_line(&mut self) -> Result<Vec<u8>, Breakdown> {
-        while let (Some(stdin), false) = (&mut self.stdin, self.unsent.is_empty()) {
-            match stdin.write(self.unsent.as_slices().0).await {
-                Ok(length) => drop(self.unsent.drain(..length)),
-                // Reading will tell how Codex ended.
-                Err(_) => self.stdin = None,
-            }
-        }
-        let mut limited = (&mut self.stdout).take((MAX_MESSAGE - self.line.len()) as u64);
-        tokio::select! {
-            biased;
-            _ = limited.read_until(b'\n', &mut self.line) => {}
-            exit = self.process.wait() => return Err(exited(exit)),
-        }
-        if self.line.ends_with(b"\n") {
-            return Ok(std::mem::take(&mut self.line));
-        }
-        if self.line.len() >= MAX_MESSAGE {
-            return Err(Breakdown::new("Codex sent a message past the limit of 16 MiB"));
-        }
-        Err(timeout(EXIT_GRACE, self.process.wait())
-            .await
-            .map_or_else(|_| Breakdown::new("Codex closed its stdout"), exited))
-    }
-
-    fn answer(&mut self, id: &Value, method: &str, params: &Value) -> Message {
-        let result = match (method, self.approval) {
-            ("item/commandExecution/requestApproval" | "item/fileChange/requestApproval", decision) => {
-                json!({ "decision": decision })
-            }
-            ("mcpServer/elicitation/request", Approval::Accept | Approval::AcceptForSession) => {
-                json!({ "action": "accept", "content": {} })
-            }
-            ("mcpServer/elicitation/request", action) => json!({ "action": action }),
-            _ => {
-                self.queue(&json!({ "id": id, "error": { "code": -32601, "message": "hooktrace does not know this request" } }));
-                return Message::about(params, Body::Unknown { method: method.into() });
-            }
-        };
-        self.queue(&json!({ "id": id, "result": result }));
-        Message::about(
-            params,
-            Body::Approval { call: params["itemId"].as_str().map(Into::into), answer: self.approval },
-        )
-    }
-}
-
-fn exited(exit: Result<ExitStatus, String>) -> Breakdown {
-    match exit {
-        Ok(status) => Breakdown { what: format!("Codex ended ({status})"), exit: Some(status) },
-        Err(cause) => Breakdown::new(cause),
+    async fn stderr(self) -> String {
+        self.registry.stderr().await
     }
 }

@@ -5,11 +5,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::{
-    Event, Status,
-    codex::{dialect, output_rules},
-    observer::{Collected, GAP, Observation},
-    trace::{HookRun, Report},
+use super::{
+    Evidence,
+    trace::{HookRun, Witness},
+};
+use crate::domain::{
+    dialect,
+    event::Event,
+    handler::Lack,
+    observation::{Collected, GAP, Observation},
+    output_rules,
+    status::{EntryKind, Status},
 };
 
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,18 +23,15 @@ static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-fn exit_code(seen: &Observation) -> Option<i32> {
-    seen.exit_code()
-}
-
-pub(super) fn means_to_refuse(seen: &Observation) -> bool {
+pub(super) fn means_to_refuse(run: &HookRun) -> bool {
+    let Some(seen) = &run.seen else { return false };
     let refuses = |fields: &Value| {
         let verdicts = [&fields["decision"], &fields["permissionDecision"], &fields["decision"]["behavior"]];
         let mut verdicts = verdicts.into_iter().filter_map(Value::as_str).map(str::to_lowercase);
         fields["continue"] == false || verdicts.any(|verdict| verdict == "deny" || verdict == "block")
     };
     match serde_json::from_str::<Value>(&seen.stdout) {
-        _ if exit_code(seen) == Some(2) => !is_interpreter_error(seen),
+        _ if seen.exit_code() == Some(2) => !could_not_start(run),
         Ok(output) => refuses(&output) || refuses(&output["hookSpecificOutput"]),
         Err(_) if seen.stdout.trim().is_empty() => {
             seen.stderr.trim().starts_with('{') && REFUSAL.is_match(&seen.stderr)
@@ -37,39 +40,26 @@ pub(super) fn means_to_refuse(seen: &Observation) -> bool {
     }
 }
 
-/// Python and the shells exit 2 when they cannot read or parse a script or its arguments.
-/// That is Codex's code for a refusal.
-pub(super) fn is_interpreter_error(seen: &Observation) -> bool {
-    const COMPLAINTS: [&str; 5] =
-        ["can't open ", "cannot open ", "syntax error", "unexpected eof", "error: the following arguments"];
-    let is_one = |(speaker, complaint): (&str, &str)| {
-        let (speaker, complaint) = (speaker.rsplit('/').next().unwrap_or_default(), complaint.to_lowercase());
-        let is_the_hook =
-            seen.command.contains(speaker) || complaint.starts_with("-c: ") || speaker.starts_with("python");
-        // A hook's own words, as in `echo 'lint: syntax error' >&2`, are in its command.
-        let is_own_words = || seen.command.to_lowercase().contains(&complaint);
-        is_the_hook && COMPLAINTS.iter().any(|known| complaint.contains(known)) && !is_own_words()
-    };
-    exit_code(seen) == Some(2) && seen.stderr.lines().take(20).filter_map(|line| line.split_once(": ")).any(is_one)
+/// What the disk showed after the run, or else when the thread opened.
+pub(super) fn lacks(run: &HookRun) -> &[Lack] {
+    run.seen.as_ref().map_or(&run.handler.lacks, |seen| &seen.lacks)
 }
 
-/// Where a hook's files are, if its stderr says that one was not found.
-fn missing_file_advice(run: &HookRun, seen: &Observation) -> Option<String> {
-    // Node names a missing file by its path, and a missing package by its name.
-    let lacks_module =
-        seen.stderr.split_once("Cannot find module '").is_some_and(|(_, name)| !name.starts_with(['/', '.']));
-    if lacks_module || ["Cannot find package", "No module named"].iter().any(|it| seen.stderr.contains(it)) {
-        let advice = "Codex installs neither a hook's dependencies nor symbolic links, and HOME is the sandbox's";
-        return Some(format!("an import is missing: {advice}"));
-    }
-    let complaints = ["No such file", "Cannot find module", "cannot open"];
-    let advice = match run.handler.source {
-        crate::inventory::Layer::Plugin => {
-            "a hook runs in the user's folder, and reaches its plugin's files through ${PLUGIN_ROOT}. Codex installs no symbolic links"
-        }
-        _ => "a relative path starts at the thread's folder, and HOME is the sandbox's",
-    };
-    complaints.iter().any(|complaint| seen.stderr.contains(complaint)).then(|| format!("a file is missing: {advice}"))
+/// Whether the hook's own script never got to its work. Interpreters then exit 2, which is Codex's
+/// code for a refusal, and `|| true` makes a 0 of it.
+pub(super) fn could_not_start(run: &HookRun) -> bool {
+    let Some(seen) = &run.seen else { return false };
+    // argparse names the program that it refuses to run.
+    let refused_its_arguments = seen.stderr.starts_with("usage: ")
+        && seen
+            .stderr
+            .lines()
+            .filter_map(|line| line.split_once(": error: "))
+            .any(|(program, _)| seen.command.contains(program));
+    // A file that is gone only afterwards may have been there for the run.
+    let is_certain = |lack: &Lack| lack.is_fatal && (!seen.stderr.is_empty() || run.handler.lacks.contains(lack));
+    (seen.exit_code() == Some(2) && refused_its_arguments)
+        || (seen.stdout.trim().is_empty() && seen.lacks.iter().any(is_certain))
 }
 
 /// Why Codex killed a hook of which it reports nothing.
@@ -84,41 +74,57 @@ fn time_limit(run: &HookRun, seen: &Observation) -> Option<String> {
     })
 }
 
-pub(super) fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
-    let event = Event::named(&run.event)?;
-    let said = |part: &str| run.entries.iter().any(|entry| run.is_codex_error(entry) && entry.text.contains(part));
-    if is_interpreter_error(seen) {
-        return missing_file_advice(run, seen);
+/// The checked causes of a run that failed, or that Codex did not understand.
+pub(super) fn causes(evidence: &Evidence, run: &HookRun) -> Vec<String> {
+    let has_failed = run.status == Status::Failed || run.crashed() || could_not_start(run);
+    let was_heard = run.status == Status::Stopped
+        || run.entries.iter().any(|entry| matches!(entry.kind, EntryKind::Feedback | EntryKind::Stop));
+    if !has_failed && (was_heard || !means_to_refuse(run)) {
+        return Vec::new();
     }
-    let was_heard =
-        run.entries.iter().any(|entry| entry.kind == "feedback" || entry.kind == "stop") || run.ended(Status::Stopped);
-    if !run.ended(Status::Failed) && (was_heard || !means_to_refuse(seen)) {
-        return None;
+    if run.seen.is_none() && run.codex_errors().any(|error| error.contains("os error")) {
+        let gone = evidence.journal.turns.iter().find_map(|turn| turn.lost_folder.as_ref());
+        if let Some(folder) = gone {
+            return vec![format!(
+                "the session's folder, {}, is gone, so Codex cannot start a hook in it",
+                folder.display()
+            )];
+        }
     }
-    Some(match exit_code(seen) {
-        _ if said("stdin") => "it exited before it had read stdin; on this release that voids its answer".into(),
-        _ if run.handler.is_async && means_to_refuse(seen) => "an async hook can refuse nothing".into(),
-        None if seen.exit.is_none() && run.report == Report::Missing => return time_limit(run, seen),
+    let mut causes: Vec<_> = lacks(run).iter().filter(|_| has_failed).map(|lack| lack.text.clone()).collect();
+    let timed_out = run.codex_errors().any(|error| error.contains("timed out"));
+    causes.extend(
+        run.handler.remarks.iter().filter(|it| timed_out && it.text.contains("timeout")).map(|it| it.text.clone()),
+    );
+    if causes.is_empty() {
+        causes.extend(run.seen.as_ref().and_then(|seen| problem(run, seen)));
+    }
+    causes
+}
+
+fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
+    let (event, refuses) = (Event::named(&run.event)?, means_to_refuse(run));
+    Some(match seen.exit_code() {
+        _ if run.codex_errors().any(|error| error.contains("stdin")) => {
+            "it exited before it had read stdin; on this release that voids its answer".into()
+        }
+        _ if run.handler.is_async && refuses => "an async hook can refuse nothing".into(),
+        None if seen.exit.is_none() && run.witness == Witness::Observer => return time_limit(run, seen),
         Some(_) if !seen.output_closed => {
             "a background process kept its output open; redirect that process's output".into()
         }
-        Some(0) if seen.stdout.trim().is_empty() && means_to_refuse(seen) => {
+        Some(0) if seen.stdout.trim().is_empty() && refuses => {
             "its answer went to stderr, and Codex reads JSON on stdout only".into()
         }
         Some(0) => return stdout_problem(event, seen.stdout.trim()),
+        Some(2) if !refuses => return None,
         Some(2) if seen.stderr.trim().is_empty() => "exit 2 blocks only with a reason on stderr".into(),
         Some(2) => format!("exit 2 does not block {event}"),
-        Some(126) => "the shell could not execute the command; check its mode and its `#!` line".into(),
-        Some(127) if seen.stderr.contains('\r') => {
-            "a line of the script ends in CRLF; save it with LF line ends".into()
+        Some(code) if refuses => format!("Codex reads stdout only after exit 0, and this was exit {code}"),
+        Some(1) if event == Event::PreToolUse && run.status == Status::Failed => {
+            "a crash or exit 1 lets the call run; only exit 2 or a JSON verdict refuses it".into()
         }
-        Some(127) => missing_file_advice(run, seen).unwrap_or("the shell did not find the command on PATH".into()),
-        Some(code) if means_to_refuse(seen) => {
-            format!("Codex reads stdout only after exit 0, and this was exit {code}")
-        }
-        Some(1) if event == Event::PreToolUse => missing_file_advice(run, seen)
-            .unwrap_or("a crash or exit 1 lets the call run; only exit 2 or a JSON verdict refuses it".into()),
-        _ => return missing_file_advice(run, seen),
+        _ => return None,
     })
 }
 

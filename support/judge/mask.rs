@@ -1,11 +1,11 @@
-//! Replacing what differs from run to run, and what must not be shown.
+//! Replacing what differs from run to run with tokens. Secrets never reach the judge.
 
 use std::{cmp::Reverse, collections::HashSet, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::{Scenario, run::record::Record, scenario::Secrets, text};
+use crate::domain::{journal::Journal, text};
 
 static UUID: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").expect("the pattern is valid"));
@@ -14,18 +14,16 @@ static TOOL_TIME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(Wall time: |"duration_seconds":)[0-9.]+"#).expect("the pattern is valid"));
 
 pub(crate) struct Masks {
-    pub secrets: Secrets,
-    /// Paths and credentials, longest first, for a short one can be a part of a long one.
+    /// Longest first, for a short path can be a part of a long one.
     places: Vec<(String, String)>,
     threads: HashSet<String>,
 }
 
 impl Masks {
-    pub fn of(scenario: &Scenario, record: &Record) -> Self {
-        let secrets = scenario.secrets();
-        let mut places: Vec<_> = record.placeholders.iter().cloned().chain(secrets.replacements()).collect();
+    pub fn of(journal: &Journal) -> Self {
+        let mut places = journal.placeholders.clone();
         places.sort_by_key(|(place, _)| Reverse(place.len()));
-        Self { secrets, places, threads: record.steps.iter().map(|step| step.thread.clone()).collect() }
+        Self { places, threads: journal.turns.iter().map(|turn| turn.thread.clone()).collect() }
     }
 
     pub fn apply(&self, text: &str) -> String {
@@ -37,13 +35,9 @@ impl Masks {
         UUID.replace_all(&text, |id: &Captures| if self.threads.contains(&id[0]) { "[thread]" } else { "[id]" }).into()
     }
 
-    /// Masked before it is cut, so that neither half a credential nor the length of a path shows.
+    /// Masked before it is cut, so that the length of a path does not show.
     pub fn line(&self, text: &str, limit: usize) -> String {
         text::one_line(&self.apply(text), limit)
-    }
-
-    pub fn strings(&self, value: &Value) -> Value {
-        text::map_strings(value, &|text| self.apply(text))
     }
 
     /// One field of a hook's stdin, without what hooktrace chose or the clock did.

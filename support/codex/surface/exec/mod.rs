@@ -1,0 +1,3 @@
+//! `codex exec`.
+
+pub(crate) use super::AppServer as Exec;

@@ -1,0 +1,3 @@
+//! The terminal program.
+
+pub(crate) use super::AppServer as Tui;

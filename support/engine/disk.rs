@@ -1,0 +1,84 @@
+//! What the disk shows, written down while it is still so. The judge can open no file.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs::{self, File},
+    io::Read,
+    os::unix::fs::MetadataExt,
+    path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use walkdir::WalkDir;
+
+use super::stage::Stage;
+use crate::{
+    domain::{
+        handler::{Inventory, State},
+        journal::TurnLog,
+        observation::Observation,
+    },
+    scenario::Step,
+};
+
+/// How much of a file `file_contains` searches.
+const MAX_FILE: u64 = 16 << 20;
+const MAX_CHANGES: usize = 100;
+
+pub(super) fn after_turn(stage: &Stage, step: &Step, hooks: &Inventory, log: &mut TurnLog) {
+    for (path, is_read) in &step.watches {
+        let (file, mut content) = (super::install::place(path, stage.sandbox), Vec::new());
+        if *is_read && file.is_file() {
+            File::open(&file).and_then(|file| file.take(MAX_FILE).read_to_end(&mut content)).ok();
+        }
+        if file.symlink_metadata().is_ok() {
+            log.files.insert(path.clone(), String::from_utf8_lossy(&content).into());
+        }
+    }
+    log.lost_folder = Some(stage.sources.cwd.clone()).filter(|folder| !folder.is_dir());
+    add_lacks(stage, hooks, &mut log.observations);
+}
+
+pub(super) fn add_lacks(stage: &Stage, hooks: &Inventory, observations: &mut [Observation]) {
+    let handlers: HashMap<_, _> = hooks.handlers.iter().map(|handler| (handler.observed_as(), handler)).collect();
+    let mut found = HashMap::new();
+    for seen in observations {
+        let Some(handler) = handlers.get(&seen.key()) else { continue };
+        // A run that went well in silence lacked nothing, unless it is known to fail open.
+        if seen.exit_code() != Some(0) || !seen.stderr.is_empty() || !handler.lacks.is_empty() {
+            let lacks = found.entry((seen.key(), seen.stderr.clone()));
+            seen.lacks = lacks.or_insert_with(|| stage.sources.lacks(handler, &seen.stderr)).clone();
+        }
+    }
+}
+
+/// What changed in the folders of the plugins whose hooks were active `before`, and are not `now`.
+pub(super) fn plugin_changes(stage: &Stage, before: &Inventory, now: &Inventory, since: SystemTime) -> Vec<String> {
+    let active = before.handlers.iter().filter(|handler| handler.state == State::Active);
+    let active: BTreeSet<_> = active.map(|handler| handler.identity()).collect();
+    let lost = now.handlers.iter().filter(|it| it.state != State::Active && active.contains(&it.identity()));
+    let earlier_losses = now.handlers.iter().filter(|handler| handler.state == State::Modified);
+    let roots: BTreeSet<_> = lost.chain(earlier_losses).filter_map(|handler| handler.plugin_root.as_deref()).collect();
+    let original = stage.sources.plugin.as_ref().map(|(_, folder)| &**folder).filter(|_| roots.len() == 1);
+    roots.into_iter().flat_map(|root| changes_in(root, original, since)).take(MAX_CHANGES).collect()
+}
+
+fn changes_in(root: &Path, original: Option<&Path>, since: SystemTime) -> Vec<String> {
+    // Unlike the time of modification, this one cannot be set back.
+    let is_new =
+        |file: fs::Metadata| UNIX_EPOCH + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32) > since;
+    // Codex leaves Python's caches out of a plugin's hash.
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|it| it.file_name() != "__pycache__");
+    let mut changes = Vec::new();
+    for entry in entries.flatten().filter(|entry| entry.path().symlink_metadata().is_ok_and(is_new)) {
+        let name = entry.path().strip_prefix(root).unwrap_or(entry.path());
+        if !entry.file_type().is_dir() {
+            changes.push(name.display().to_string());
+        } else if let Some(shipped) = original.and_then(|original| fs::read_dir(original.join(name)).ok()) {
+            let shipped = shipped.flatten().filter(|it| !it.path().is_symlink()).map(|it| name.join(it.file_name()));
+            changes
+                .extend(shipped.filter(|it| !root.join(it).exists()).map(|it| format!("{} (removed)", it.display())));
+        }
+    }
+    changes
+}

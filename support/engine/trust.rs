@@ -1,0 +1,76 @@
+//! Which hooks a run trusts, and which it switches off.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::stage::Stage;
+use crate::{
+    codex::surface::Review,
+    domain::{
+        error::{Result, bail},
+        handler::{Handler, Identity, Inventory, Layer, State},
+        text,
+    },
+    scenario::Trust,
+};
+
+fn picked(names: &[String], hooks: &Inventory) -> Result<HashSet<Identity>> {
+    let mut picked = HashSet::new();
+    for name in names {
+        let handlers = hooks.pick(name);
+        if handlers.is_empty() {
+            let labels: Vec<_> = hooks.handlers.iter().map(|handler| handler.label(true)).collect();
+            bail!(
+                "no hook or event is named `{name}`{}",
+                text::suggestion(text::nearest(name, labels.iter().map(String::as_str)))
+            );
+        }
+        picked.extend(handlers.iter().map(|handler| handler.identity()));
+    }
+    Ok(picked)
+}
+
+pub(super) fn reviews(stage: &Stage, hooks: &Inventory) -> Result<Vec<Review>> {
+    let (settings, dialect) = (&stage.plan.settings, stage.sources.dialect);
+    if settings.only.is_some() && !dialect.needs_trust() {
+        bail!("`--only` needs Codex 0.129.0 or later, which can switch a hook off");
+    }
+    let (distrusted, disabled) = (picked(&settings.distrust, hooks)?, picked(&settings.disable, hooks)?);
+    let only = picked(settings.only.as_slice(), hooks)?;
+    let review = |handler: &Arc<Handler>| {
+        let ((key, hash), identity) = (handler.trust.as_ref()?, handler.identity());
+        let trusts = settings.trust == Trust::Stored
+            && dialect.needs_trust()
+            && !distrusted.contains(&identity)
+            && (!settings.keeps_home_trust || is_added_to_the_home(stage, handler, key));
+        let disabled = disabled.contains(&identity) || (!only.is_empty() && !only.contains(&identity));
+        (trusts || disabled).then(|| Review {
+            key: key.clone(),
+            trusted_hash: hash.clone().filter(|_| trusts),
+            disabled,
+        })
+    };
+    Ok(hooks.handlers.iter().filter_map(review).collect())
+}
+
+fn is_added_to_the_home(stage: &Stage, handler: &Handler, key: &str) -> bool {
+    match handler.source {
+        Layer::Plugin => stage.sources.plugin.as_ref().is_some_and(|(id, _)| key.starts_with(&format!("{id}:"))),
+        _ => stage.plan.install.hooks_file.is_some() && handler.file == stage.sandbox.codex_home.join("hooks.json"),
+    }
+}
+
+/// Codex lists a hook as untrusted even where it is told to do without trust. And the hooks that
+/// `--only` switched off are no part of the test.
+pub(super) fn as_played(stage: &Stage, mut hooks: Inventory) -> Inventory {
+    let settings = &stage.plan.settings;
+    if settings.trust == Trust::Bypassed && stage.sources.dialect.bypasses_trust(settings.surface) {
+        for handler in hooks.handlers.iter_mut().filter(|it| matches!(it.state, State::Untrusted | State::Modified)) {
+            Arc::make_mut(handler).state = State::Active;
+        }
+    }
+    if let Some(only) = picked(settings.only.as_slice(), &hooks).ok().filter(|only| !only.is_empty()) {
+        let can_run = |handler: &Handler| !matches!(handler.state, State::Disabled | State::NotLoaded(_));
+        hooks.handlers.retain(|handler| can_run(handler) || only.contains(&handler.identity()));
+    }
+    hooks
+}

@@ -1,0 +1,1 @@
+//! Which hooks of a user's own set-up will run, and why not.

@@ -1,0 +1,1 @@
+//! Each rule of the judge, on a small journal.

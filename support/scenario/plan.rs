@@ -1,0 +1,241 @@
+//! What to install, how Codex runs, and what the user and the model do. A plan holds no expectation.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    time::Duration,
+};
+
+use super::{Expectations, Hook, HookExpectation, McpTool, Plugin, Scenario, Trust, Turn};
+use crate::domain::{
+    axis::{Axis, ModelName, SurfaceName},
+    call::{Call, Reply, Uses},
+    event::Event,
+    journal::{Move, Thread},
+    secrets::{Secrets, is_credential},
+    status::{Approval, TurnStatus},
+};
+
+#[derive(Clone, Default)]
+pub(crate) struct Plan {
+    pub install: Install,
+    pub settings: Settings,
+    pub steps: Vec<Step>,
+}
+
+/// What is put in the sandbox.
+#[derive(Clone, Default)]
+pub(crate) struct Install {
+    pub hooks: Vec<Hook>,
+    pub hooks_file: Option<PathBuf>,
+    pub plugin: Option<Plugin>,
+    pub plugin_packages: Vec<String>,
+    pub project: Option<PathBuf>,
+    /// A `CODEX_HOME` to start from a copy of.
+    pub home: Option<PathBuf>,
+    /// An existing folder that serves as the workspace, uncopied.
+    pub workspace: Option<PathBuf>,
+    pub write: BTreeMap<PathBuf, String>,
+    pub config: String,
+    pub mcp_tools: Vec<McpTool>,
+    pub setup: Option<String>,
+    /// The folder of the scenario's file.
+    pub folder: Option<PathBuf>,
+}
+
+/// How Codex runs.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub model: ModelName,
+    pub surface: SurfaceName,
+    pub profile: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub flags: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The variables that hold the caller's own values, which are secret whatever their names.
+    pub passed_on: BTreeSet<String>,
+    pub path: Vec<PathBuf>,
+    pub approval_policy: Option<String>,
+    pub sandbox: Option<String>,
+    pub trust: Trust,
+    /// The hooks and projects of [`Install::home`] have the trust that it stores, and get no more.
+    pub keeps_home_trust: bool,
+    pub trusts_project: bool,
+    pub distrust: Vec<String>,
+    pub disable: Vec<String>,
+    /// Every hook but those of this name is switched off.
+    pub only: Option<String>,
+    pub starts_plugin_mcp: bool,
+    /// The MCP servers and the notify program of [`Install::home`] are left on.
+    pub starts_home_programs: bool,
+    /// No call may be carried out. The calls of a turn come one by one, and each has the whole deadline.
+    pub is_locked: bool,
+    pub observes: bool,
+    pub deadline: Option<Duration>,
+}
+
+/// One turn.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Step {
+    pub action: Move,
+    pub prompt: Option<String>,
+    pub opens: Option<Thread>,
+    pub write: BTreeMap<PathBuf, String>,
+    pub before: Option<String>,
+    pub replies: Vec<Reply>,
+    pub approval: Approval,
+    pub interrupt_hook: Option<String>,
+    /// Codex does not say when an async hook starts, so the turn waits for so many runs of those that each name picks.
+    pub awaits: Vec<(String, usize)>,
+    /// Texts that the terminal is due to show.
+    pub awaits_on_screen: Vec<String>,
+    /// Workspace files to look at afterwards, and whether to read them.
+    pub watches: BTreeMap<PathBuf, bool>,
+}
+
+impl Plan {
+    pub fn secrets(&self) -> Secrets {
+        let variables = self.settings.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Secrets::of(
+            variables.filter(|(name, value)| self.settings.passed_on.contains(*name) || is_credential(name, value)),
+        )
+    }
+
+    /// Every scripted call, those of subagents too.
+    pub fn calls(&self) -> Vec<&Call> {
+        fn gather<'a>(replies: &'a [Reply], calls: &mut Vec<&'a Call>) {
+            for call in replies.iter().flat_map(|reply| reply.action.calls()) {
+                calls.push(call);
+                if let Call::Spawn { child, .. } = call {
+                    gather(child, calls);
+                }
+            }
+        }
+        let mut calls = Vec::new();
+        self.steps.iter().for_each(|step| gather(&step.replies, &mut calls));
+        calls
+    }
+}
+
+impl Install {
+    pub fn npm_packages(&self) -> impl Iterator<Item = &String> {
+        let plugin = match &self.plugin {
+            Some(Plugin::Npm(plugin)) => Some(&plugin.npm),
+            _ => None,
+        };
+        plugin.into_iter().chain(&self.plugin_packages)
+    }
+}
+
+impl Step {
+    /// After `calls`, the model answers for as long as it is asked.
+    pub fn prompt(prompt: &str, calls: impl IntoIterator<Item = Reply>) -> Self {
+        let replies = calls.into_iter().chain([Reply::say("Done.").repeat()]).collect();
+        Self { prompt: Some(prompt.into()), replies, ..Self::default() }
+    }
+
+    pub fn awaiting(self, events: &[Event]) -> Self {
+        Self { awaits: events.iter().map(|event| (event.to_string(), 1)).collect(), ..self }
+    }
+
+    fn of(turn: &Turn) -> Self {
+        let (expect, mut replies) = (&turn.expect, turn.model.clone().unwrap_or_default());
+        let ends_in_a_call = replies.last().is_some_and(|reply| !reply.action.calls().is_empty());
+        if turn.model.is_none() || (ends_in_a_call && expect.status != TurnStatus::Unfinished) {
+            replies.push(Reply { uses: Uses::AtMostOnce, ..Reply::say("Done.") });
+        }
+        // `never` waits for a run too: it must not hold only because the hook was slow to start.
+        let runs_due = |name: &String| match expect.hooks.get(name) {
+            Some(HookExpectation::Runs(runs)) => runs.len().max(1),
+            _ => 1,
+        };
+        Self {
+            action: turn.action,
+            prompt: turn.prompt.clone(),
+            opens: turn.thread,
+            write: turn.write.clone(),
+            before: turn.before.clone(),
+            replies,
+            approval: turn.approval,
+            interrupt_hook: turn.interrupt_hook.clone(),
+            awaits: expect.hook_names().into_iter().map(|(_, name)| (name.clone(), runs_due(name))).collect(),
+            awaits_on_screen: expect.screen_shows.clone(),
+            watches: expect.paths().map(|path| (path.clone(), expect.file_contains.contains_key(path))).collect(),
+        }
+    }
+}
+
+impl Scenario {
+    pub(crate) fn plan(&self, axis: &Axis) -> Plan {
+        let settings = Settings {
+            model: axis.model.clone().or_else(|| self.model_name.clone()).unwrap_or_default(),
+            surface: self.surface_on(axis),
+            profile: self.profile.clone(),
+            cwd: self.cwd.clone(),
+            flags: self.flags.clone(),
+            env: self.variables().map(|(name, value)| (name.into(), value.into())).collect(),
+            path: self.path.clone(),
+            approval_policy: self.approval_policy.clone(),
+            sandbox: self.sandbox.clone(),
+            trust: self.trust,
+            trusts_project: self.trust_project.0,
+            distrust: self.distrust.clone(),
+            disable: self.disable.clone(),
+            starts_plugin_mcp: self.plugin_mcp,
+            observes: self.observe.0,
+            deadline: self.deadline.map(|seconds| Duration::from_secs(seconds.into())),
+            ..Settings::default()
+        };
+        Plan { install: self.install(), settings, steps: self.turns.iter().map(Step::of).collect() }
+    }
+
+    pub(crate) fn install(&self) -> Install {
+        Install {
+            hooks: self.hooks.clone(),
+            hooks_file: self.hooks_file.clone(),
+            plugin: self.plugin.clone(),
+            plugin_packages: self.plugin_packages.clone(),
+            project: self.project.clone(),
+            write: self.write.clone(),
+            config: self.config.clone(),
+            mcp_tools: self.mcp_tools.clone(),
+            setup: self.setup.clone(),
+            folder: self.folder.clone(),
+            ..Install::default()
+        }
+    }
+
+    pub(crate) fn expectations(&self, secrets: &Secrets) -> Expectations {
+        Expectations {
+            turns: self.turns.iter().map(|turn| turn.expect.clone().redacted(secrets)).collect(),
+            allow: self.allow.clone(),
+            hides_hook_text: !self.hook_text.0,
+            shows_stdin: self.show_stdin,
+            ..Expectations::default()
+        }
+    }
+
+    pub(crate) fn surface_on(&self, axis: &Axis) -> SurfaceName {
+        axis.surface.unwrap_or(self.own_surface())
+    }
+
+    /// The surface whose snapshots the others inherit.
+    fn own_surface(&self) -> SurfaceName {
+        // app-server takes no profile.
+        let usual = if self.profile.is_some() { SurfaceName::Exec } else { SurfaceName::AppServer };
+        self.surfaces.iter().copied().min().unwrap_or(usual)
+    }
+
+    /// Each pairing of these models and surfaces. An empty list stands for the scenario's own, and a
+    /// scenario that names its model runs on no other.
+    pub(crate) fn axes(&self, models: &[ModelName], surfaces: &[SurfaceName]) -> Vec<Axis> {
+        let other_model =
+            |model: &ModelName| (self.model_name.is_none() && *model != ModelName::Classic).then(|| model.clone());
+        let mut models: BTreeSet<_> = models.iter().map(other_model).collect();
+        let surfaces = if surfaces.is_empty() { &self.surfaces } else { surfaces };
+        let mut surfaces: BTreeSet<_> = surfaces.iter().map(|&it| (it != self.own_surface()).then_some(it)).collect();
+        models.extend(models.is_empty().then_some(None));
+        surfaces.extend(surfaces.is_empty().then_some(None));
+        models.iter().flat_map(|model| surfaces.iter().map(|&surface| Axis { model: model.clone(), surface })).collect()
+    }
+}

@@ -1,0 +1,1 @@
+//! `hooktrace init`.
