@@ -40,6 +40,8 @@ pub(crate) struct Handler {
     pub origin: String,
     /// Where in that file it is declared.
     pub line: Option<usize>,
+    /// The id of its plugin, `name@marketplace`.
+    pub plugin: Option<String>,
     /// The installed folder of its plugin.
     pub plugin_root: Option<PathBuf>,
     /// Of its group within the event, and of itself within the group.
@@ -178,6 +180,8 @@ pub(crate) struct Inventory {
     pub handlers: Vec<Arc<Handler>>,
     /// What Codex said when it listed them.
     pub warnings: Vec<String>,
+    /// Why Codex cannot load its config, in its own words. It is among the warnings too.
+    pub config_error: Option<String>,
     /// About no single handler: a file that is never read, a flag that is switched off.
     pub remarks: Vec<Remark>,
 }

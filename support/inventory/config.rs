@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Sources, document::Document};
 use crate::domain::handler::{Layer, Remark};
@@ -10,7 +10,7 @@ use crate::domain::handler::{Layer, Remark};
 /// Codex reads this folder whatever its home is.
 pub(super) const SYSTEM_FOLDER: &str = "/etc/codex";
 /// What Codex gives as the file of hooks from `-c`.
-const FLAGS_FILE: &str = "/<session-flags>/config.toml";
+pub(crate) const FLAGS_FILE: &str = "/<session-flags>/config.toml";
 
 /// A config.toml as JSON. Null where it is missing or broken: Codex reports that itself.
 pub(crate) fn read_config(folder: &Path) -> Value {
@@ -66,7 +66,9 @@ impl Sources {
             |name: &str, source: &str| self.config(Path::new(SYSTEM_FOLDER).join(name), Layer::Other(source.into()));
         let mut configs = vec![system("config.toml", "system")];
         configs.push(self.config(self.codex_home.join("config.toml"), Layer::User));
-        configs.extend(self.profile_file().map(|file| self.config(file, Layer::User)));
+        configs.extend(
+            self.profile_file().map(|file| self.config(file, Layer::User)).or_else(|| self.old_profile(&configs[1])),
+        );
         configs.extend(folders.iter().map(|folder| self.config(folder.join("config.toml"), Layer::Project)));
         configs.extend(self.flags.iter().filter_map(|flag| toml::from_str(flag).ok()).map(|value| Config {
             file: FLAGS_FILE.into(),
@@ -80,7 +82,21 @@ impl Sources {
     }
 
     pub(crate) fn profile_file(&self) -> Option<PathBuf> {
-        self.profile.as_ref().map(|name| self.codex_home.join(format!("{name}.config.toml")))
+        let name = self.profile.as_ref().filter(|_| self.dialect.keeps_profiles_in_files())?;
+        Some(self.codex_home.join(format!("{name}.config.toml")))
+    }
+
+    /// A table under `profiles` has switches, but no hooks.
+    fn old_profile(&self, user: &Config) -> Option<Config> {
+        let name = self.profile.as_deref().or(user.document.value["profile"].as_str());
+        let name = name.filter(|_| !self.dialect.keeps_profiles_in_files())?;
+        let document = Document::of(json!({ "features": user.document.value["profiles"][name].get("features")? }));
+        Some(Config {
+            file: PathBuf::new(),
+            origin: format!("`profiles.{name}` of {}", user.origin),
+            source: Layer::User,
+            document,
+        })
     }
 
     /// The layers that Codex applies: those of a project count only where it is trusted.
@@ -89,6 +105,14 @@ impl Sources {
         let mut folders = self.project_folders();
         folders.retain(|folder| folder.is_dir() && self.project_problem(folder, &outer).is_none());
         self.configs(&folders)
+    }
+
+    /// The MCP servers that the trusted layers of the project declare.
+    pub fn project_mcp_servers(&self) -> Vec<String> {
+        let configs = self.configs_in_force().0.into_iter().filter(|config| config.source == Layer::Project);
+        let names =
+            |config: Config| Some(Vec::from_iter(config.document.value["mcp_servers"].as_object()?.keys().cloned()));
+        configs.filter_map(names).flatten().collect()
     }
 
     pub(super) fn hooks_off(&self, configs: &Configs) -> Option<String> {
@@ -128,7 +152,10 @@ impl Sources {
         let no_profile = self.profile_file().filter(|file| !file.exists()).map(|file| {
             format!("the profile's file {} is not there, which Codex passes over in silence", self.origin(&file))
         });
-        [old_name, retired, no_profile].into_iter().flatten().map(Remark::note).collect()
+        let is_doubled = self.profile.is_some() && self.dialect.doubles_hooks_under_a_profile();
+        let doubled = (is_doubled && self.codex_home.join("hooks.json").exists())
+            .then(|| "under a profile, this release runs each hook of $CODEX_HOME/hooks.json twice".into());
+        [old_name, retired, no_profile, doubled].into_iter().flatten().map(Remark::note).collect()
     }
 }
 
@@ -136,7 +163,7 @@ impl Sources {
 mod tests {
     use rstest::rstest;
 
-    use crate::inventory::fixture::{Fixture, assert_says, reason, stop};
+    use crate::inventory::fixture::{Fixture, assert_says, reason, release, stop};
 
     const TRUSTED: &str = "[projects.'{root}/work']\ntrust_level = 'trusted'\n";
 
@@ -171,6 +198,18 @@ mod tests {
         let config = "features.hooks = false\nhooks.Stop = [{ hooks = [{ type = 'command', command = 'true' }] }]";
         fixture.write("home/.codex/ci.config.toml", config);
         assert_says(reason(&fixture.unlisted(&[]).handlers[0]), "in $CODEX_HOME/ci.config.toml");
+    }
+
+    #[test]
+    fn a_profile_is_read_as_its_release_does() {
+        let mut fixture = Fixture::on(131);
+        fixture.sources.profile = Some("ci".into());
+        fixture
+            .write("home/.codex/hooks.json", stop("true"))
+            .write("home/.codex/config.toml", "profiles.ci.features.hooks = false");
+        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), "in `profiles.ci` of $CODEX_HOME/config.toml");
+        fixture.sources.dialect = release(139);
+        assert_says(&fixture.remarks(), "twice");
     }
 
     #[rstest]

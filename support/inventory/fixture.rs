@@ -9,8 +9,11 @@ use std::{
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Handler, Inventory, Sources, State};
-use crate::domain::dialect::Dialect;
+use super::Sources;
+use crate::domain::{
+    dialect::Dialect,
+    handler::{Handler, Inventory, State},
+};
 
 /// The installed folder of the plugin that [`Fixture::plugin`] makes.
 pub(super) const PLUGIN: &str = "home/.codex/plugins/cache/shop/demo/local";

@@ -34,8 +34,7 @@ impl Sources {
         for handler in &mut handlers {
             handler.lacks = self.lacks(handler, "");
         }
-        let warnings = listed.map(|listed| listed.warnings).unwrap_or_default();
-        Inventory { handlers: handlers.into_iter().map(Arc::new).collect(), warnings, remarks }
+        Inventory { handlers: handlers.into_iter().map(Arc::new).collect(), remarks, ..listed.unwrap_or_default() }
     }
 
     fn why_unlisted(&self, handler: &Handler, listing: &Inventory, configs: &Configs) -> String {
@@ -43,8 +42,7 @@ impl Sources {
         let ours = flaw.or_else(|| self.barrier(handler, configs));
         let file = handler.file.to_string_lossy();
         // With a config that it cannot load, Codex lists nothing, and names only the config.
-        let is_about_config =
-            |said: &str| ours.is_none() && listing.handlers.is_empty() && said.contains("config.toml");
+        let is_about_config = |said: &String| ours.is_none() && listing.config_error.as_ref() == Some(said);
         let theirs = listing
             .warnings
             .iter()
@@ -142,9 +140,10 @@ mod tests {
     #[test]
     fn a_config_that_codex_refuses_explains_every_hook() {
         let fixture = Fixture::on(177);
-        let inventory =
-            fixture.write("home/.codex/hooks.json", stop("true")).unlisted(&["config.toml:1:9: invalid type"]);
-        assert_eq!(reason(&inventory.handlers[0]), "Codex says: config.toml:1:9: invalid type");
+        let said = "Model provider `x` not found".to_owned();
+        let listed = Inventory { warnings: vec![said.clone()], config_error: Some(said), ..Inventory::default() };
+        let inventory = fixture.write("home/.codex/hooks.json", stop("true")).sources.inventory(Some(listed));
+        assert_eq!(reason(&inventory.handlers[0]), "Codex says: Model provider `x` not found");
     }
 
     #[test]

@@ -51,11 +51,6 @@ pub(super) fn hooks_pointer(name: &str) -> &'static str {
     if name == PORTABLE { "/extensions/com.openai/hooks" } else { "/hooks" }
 }
 
-/// Why the newest Codex would not read the manifest.
-pub(crate) fn problem(plugin: &Path) -> Option<String> {
-    problem_on(plugin, Dialect::of(&semver::Version::new(1, 0, 0)))
-}
-
 /// Why this release would not read the manifest.
 pub(crate) fn problem_on(plugin: &Path, dialect: Dialect) -> Option<String> {
     let Some(name) = name_on(plugin, dialect) else {
@@ -185,9 +180,10 @@ pub(crate) fn installed(codex_home: &Path) -> Vec<(String, PathBuf)> {
     let mut plugins = Vec::new();
     for marketplace in folders(&codex_home.join("plugins/cache")) {
         for plugin in folders(&marketplace) {
-            // Codex takes `local`, or else the highest version.
+            // Codex takes `local`, or else the highest version, and passes over links.
             let newest = folders(&plugin)
                 .into_iter()
+                .filter(|version| !version.is_symlink())
                 .max_by_key(|version| (name(version) == "local", semver::Version::parse(&name(version)).ok()));
             plugins.extend(newest.map(|root| (format!("{}@{}", name(&plugin), name(&marketplace)), root)));
         }

@@ -1,5 +1,6 @@
 //! Every hook that the user's files declare, read apart from Codex and then set beside what it loaded.
 
+mod checkup;
 mod config;
 mod declared;
 mod document;
@@ -17,8 +18,9 @@ mod sources;
 mod subject;
 
 pub(crate) use self::{
-    config::read_config,
+    checkup::{Checkup, Standing, is_echo_of},
+    config::{FLAGS_FILE, read_config},
+    project::checkout_of,
     sources::{Naming, Sources},
     subject::{Holds, Subject},
 };
-pub(crate) use crate::domain::handler::{Handler, Identity, Inventory, Layer, State};

@@ -22,6 +22,7 @@ const USUAL_FILES: [&str; 4] =
     [DEFAULT_HOOKS, "hooks.json", ".codex-plugin/hooks.json", ".codex-plugin/hooks/hooks.json"];
 
 pub(super) struct Plugin {
+    id: String,
     /// The installed copy.
     root: PathBuf,
     /// What it was installed from, where that is known.
@@ -43,7 +44,7 @@ impl Sources {
 
     pub(super) fn plugin_at(&self, id: &str, root: PathBuf) -> Plugin {
         let source = self.plugin.as_ref().filter(|(ours, _)| ours == id).map_or(&root, |(_, source)| source).clone();
-        Plugin { root, source, dialect: self.dialect }
+        Plugin { id: id.into(), root, source, dialect: self.dialect }
     }
 }
 
@@ -112,9 +113,9 @@ impl Plugin {
     fn reader(&self, path: &str) -> Reader {
         let file: PathBuf = self.root.join(path).components().collect();
         let origin = file.strip_prefix(&self.root).unwrap_or(&file).display().to_string();
-        let plugin_root = Some(self.root.clone());
+        let (plugin, plugin_root) = (Some(self.id.clone()), Some(self.root.clone()));
         Reader {
-            blank: Handler { file, origin, plugin_root, source: Layer::Plugin, ..Handler::default() },
+            blank: Handler { file, origin, plugin, plugin_root, source: Layer::Plugin, ..Handler::default() },
             dialect: self.dialect,
         }
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Sources, config::Configs};
 
 /// The root of the git checkout that holds `folder`.
-pub(super) fn checkout_of(folder: &Path) -> Option<&Path> {
+pub(crate) fn checkout_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 

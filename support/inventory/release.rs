@@ -20,6 +20,16 @@ impl Dialect {
         (self.minor() < 139).then_some(self.minor() > 130)
     }
 
+    /// Whether a profile is a file of its own, and no table in config.toml.
+    pub(crate) fn keeps_profiles_in_files(self) -> bool {
+        self.minor() >= 134
+    }
+
+    /// Whether any profile makes each hook of the user's hooks.json run twice.
+    pub(super) fn doubles_hooks_under_a_profile(self) -> bool {
+        (134..140).contains(&self.minor())
+    }
+
     pub(super) fn has_managed_only_rule(self) -> bool {
         self.minor() >= 131
     }

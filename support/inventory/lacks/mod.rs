@@ -66,6 +66,21 @@ impl Sources {
         lacks
     }
 
+    /// A name for a hook that quotes no argument of its command: its `statusMessage`, or what it starts.
+    pub(super) fn discreet_name(&self, handler: &Handler) -> String {
+        if handler.kind != "command" || handler.status_message.is_some() || handler.command.trim().is_empty() {
+            return handler.label(true);
+        }
+        let mut steps = shell::steps(&handler.command, &BTreeMap::new(), &self.cwd);
+        steps.truncate(MAX_STEPS);
+        let launches = launches(&steps);
+        let started =
+            |launch: &Launch| launch.words[launch.script().unwrap_or_default()].text.rsplit('/').next().map(Into::into);
+        let telling = launches.iter().find(|launch| launch.script().is_some() && !launch.is_sourcing());
+        let telling = telling.or_else(|| launches.iter().find(|launch| !launch.is_built_in())).or(launches.last());
+        telling.and_then(started).filter(|name: &String| !name.is_empty()).unwrap_or_else(|| "a command".into())
+    }
+
     fn variables_of(&self, handler: &Handler) -> BTreeMap<String, String> {
         let mut variables: BTreeMap<_, _> =
             self.variables.iter().map(|(name, value)| (name.clone(), value.to_string_lossy().into())).collect();

@@ -10,7 +10,13 @@ use crate::domain::handler::{Handler, Inventory, Layer, State};
 
 pub(super) fn inventory(entry: &Value) -> Inventory {
     let warnings = [each(&entry["warnings"], text), each(&entry["errors"], |error| text(&error["message"]))].concat();
-    Inventory { handlers: each(&entry["hooks"], |hook| Arc::new(handler(hook))), warnings, ..Inventory::default() }
+    let config_error = entry["errors"][0]["message"].as_str().map(Into::into);
+    Inventory {
+        handlers: each(&entry["hooks"], |hook| Arc::new(handler(hook))),
+        warnings,
+        config_error,
+        ..Inventory::default()
+    }
 }
 
 fn handler(listed: &Value) -> Handler {
