@@ -10,7 +10,7 @@ pub(crate) mod tap;
 
 use std::{
     ffi::OsString,
-    fs::File,
+    fs::{self, File},
     io::{BufRead, BufReader},
     path::PathBuf,
     sync::OnceLock,
@@ -19,10 +19,10 @@ use std::{
 
 use tokio::{sync::Mutex, time::sleep};
 
-pub(crate) use crate::domain::observation::{Collected, GAP, Observation};
 use crate::{
     domain::{
         error::{Context, Result},
+        observation::Observation,
         text::shell_word,
     },
     sandbox::{Sandbox, files},
@@ -41,7 +41,6 @@ pub(crate) struct Observer {
     lost: OnceLock<String>,
     /// What Codex must get, beyond the sandbox's variables.
     pub variables: Vec<(String, OsString)>,
-    pub variable: (String, OsString),
 }
 
 /// A place in the list of runs. It moves only when told to, so a wait that meets its deadline loses nothing.
@@ -64,58 +63,29 @@ impl Runs {
     }
 }
 
-/// The shell that Codex runs hooks in.
-pub(crate) struct Shell(&'static str);
-
-impl Shell {
-    /// The account's shell, or why hooks cannot be observed in it.
-    pub fn of_account(is_set: impl Fn(&str) -> bool) -> Result<Self, String> {
-        let variable = if shell::of_account(&Default::default())?.ends_with("zsh") { "ZDOTDIR" } else { "BASH_ENV" };
-        if is_set(variable) { Err(format!("the scenario sets {variable}")) } else { Ok(Self(variable)) }
-    }
-}
-
 impl Observer {
-    pub fn start(folder: PathBuf, shell: &Shell, undo: &str) -> Result<Self> {
-        let tap = crate::os::helper::in_sandbox(folder.parent().unwrap_or(&folder), "tap");
-        let mut observer = Self::set_up(folder, tap, undo, &Default::default())?;
-        observer.variable = observer.variables.iter().find(|(name, _)| name == shell.0).cloned().unwrap_or_default();
-        Ok(observer)
-    }
-
     /// Gets ready to observe the hooks of a sandbox, or says why they cannot be observed.
     /// `undo` is shell code that takes back variables which are meant for Codex alone.
     pub fn watch(sandbox: &Sandbox, undo: &str) -> Result<Self, String> {
         let shell = shell::of_account(sandbox.variables())?;
         shell::check_dotenv(&sandbox.codex_home)?;
-        let observer = Self::set_up(sandbox.root.join("observed"), sandbox.helper("tap"), undo, sandbox.variables());
-        let observer = observer.map_err(|error| format!("hooktrace {error}"))?;
+        let observer = Self::set_up(sandbox, undo).map_err(|error| format!("hooktrace {error}"))?;
         shell::probe(&shell, sandbox.variables_with(&observer.variables))?;
         Ok(observer)
     }
 
-    fn set_up(
-        folder: PathBuf,
-        (program, [mark, role]): (PathBuf, [&str; 2]),
-        undo: &str,
-        environment: &shell::Environment,
-    ) -> Result<Self> {
+    fn set_up(sandbox: &Sandbox, undo: &str) -> Result<Self> {
+        let (folder, (program, [mark, role])) = (sandbox.root.join("observed"), sandbox.helper("tap"));
         let [program, logs] = [&program, &folder].map(|path| shell_word(&path.to_string_lossy()));
-        let variables = shell::intercept(&folder, &format!("{program} {mark} {role} {logs}"), undo, environment)?;
+        let variables =
+            shell::intercept(&folder, &format!("{program} {mark} {role} {logs}"), undo, sandbox.variables())?;
         let list = folder.join(log::STARTED);
         files::write(&list, "")?;
         let runs = || -> Result<_> {
             let list = File::open(&list).context(format_args!("cannot read {}", list.display()))?;
             Ok(Mutex::new(Runs { list: BufReader::new(list), line: String::new() }))
         };
-        Ok(Self {
-            uncollected: runs()?,
-            untold: runs()?,
-            lost: OnceLock::new(),
-            variables,
-            variable: Default::default(),
-            folder,
-        })
+        Ok(Self { uncollected: runs()?, untold: runs()?, lost: OnceLock::new(), variables, folder })
     }
 
     /// Adds every hook that has started since the last call, once it has ended.
@@ -151,6 +121,12 @@ impl Observer {
         }
     }
 
+    /// Every hook that has started so far, whether or not it has ended or been collected.
+    pub fn begun(&self) -> Vec<Observation> {
+        let list = fs::read_to_string(self.folder.join(log::STARTED)).unwrap_or_default();
+        list.lines().filter_map(|name| log::read(&self.folder.join(name)).ok()?).collect()
+    }
+
     /// Why hooks may have run unobserved since the start, if there is a sign of that.
     pub fn lost(&self) -> Option<String> {
         let is_intact = [log::STARTED, shell::BASH_FILE].iter().all(|name| self.folder.join(name).exists());
@@ -182,7 +158,7 @@ mod tests {
         let (sandbox, _) = Sandbox::new(false).unwrap();
         let observer = Observer::watch(&sandbox, "").unwrap();
         assert_eq!(observer.lost(), None);
-        std::fs::remove_dir_all(&observer.folder).unwrap();
+        fs::remove_dir_all(&observer.folder).unwrap();
         assert_eq!(observer.lost().unwrap(), "the sandbox's `observed` folder was removed");
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     sandbox::{UNSET, files},
 };
 
-pub(super) type Environment = BTreeMap<String, OsString>;
+type Environment = BTreeMap<String, OsString>;
 
 /// These make a shell read another start-up file or none, or change how it reads ours.
 /// Codex runs without them, and each hook and command gets them back.

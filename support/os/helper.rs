@@ -68,17 +68,8 @@ pub(crate) fn use_main() {
 
 /// The program and arguments that start the helper named `role`, for as long as the keeper of `sandbox` lives.
 pub(crate) fn in_sandbox<'a>(sandbox: &Path, role: &'a str) -> (PathBuf, [&'a str; 2]) {
-    (program_in(sandbox), arguments(role))
-}
-
-/// The program and arguments that start the helper named `role`.
-pub(crate) fn command_line(role: &str) -> io::Result<(PathBuf, [&str; 2])> {
-    Ok((env::current_exe()?, arguments(role)))
-}
-
-fn arguments(role: &str) -> [&str; 2] {
     let entry = if SERVES_FROM_MAIN.load(Ordering::Relaxed) { Entry::Main } else { Entry::Constructor };
-    [entry.mark(), role]
+    (program_in(sandbox), [entry.mark(), role])
 }
 
 pub(super) fn program_in(sandbox: &Path) -> PathBuf {

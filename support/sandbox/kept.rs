@@ -8,7 +8,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{PREFIX, keeper_process};
+use super::PREFIX;
+use crate::os::keeper_process;
 
 const MARKER: &str = "kept-by-hooktrace";
 const MAX_KEPT: usize = 100;

@@ -25,7 +25,7 @@ use tokio::net::TcpSocket;
 pub(crate) use crate::os::keeper::Process;
 use crate::{
     domain::error::{Context, Result, bail},
-    os::{helper, keeper::Keeper, keeper_process, wire::Launch},
+    os::{helper, keeper::Keeper, wire::Launch},
 };
 
 const PREFIX: &str = "hooktrace-";
@@ -51,7 +51,7 @@ pub(crate) struct Sandbox {
 impl Sandbox {
     /// Also gives the port on which the sandbox can reach the mock model.
     pub fn new(no_network: bool) -> Result<(Self, TcpListener)> {
-        let temp = env::temp_dir();
+        let temp = Some(env::temp_dir()).filter(|temp| !temp.as_os_str().is_empty()).unwrap_or("/tmp".into());
         let temp = temp.canonicalize().context(format_args!("cannot use the temporary folder {}", temp.display()))?;
         if temp.to_str().is_none_or(|temp| temp.contains(['$', '`', '"', '\\'])) {
             bail!(

@@ -165,6 +165,7 @@ fn a_run_outlives_its_binary(
     std::fs::copy(binary(), desk.path("hooktrace")).unwrap();
     let scenario = format!(
         "env.BINARY = {:?}\nsetup = {change:?}\nhook = [{{ event = 'Stop', command = 'cat >/dev/null' }}]\n\
+         mcp_tool = [{{ server = 'notes', name = 'save' }}]\n\
          turn = [{{ prompt = 'Hi.', expect.stdin.Stop.hook_event_name = 'Stop' }}]",
         desk.path("hooktrace")
     );
@@ -310,4 +311,12 @@ fn an_unfit_temporary_folder_is_refused(#[case] file: &str, #[case] folder: &str
         .assert()
         .code(2)
         .stderr(contains(message));
+}
+
+#[test]
+fn an_empty_temporary_folder_means_the_usual_one() {
+    let desk = Desk::new();
+    desk.write("a.toml", scenario(&desk, r#"cat >/dev/null; echo "$HOME" >"$IDS""#));
+    desk.hooktrace(&["run", "--no-snapshots"]).env("TMPDIR", "").assert().success();
+    assert!(desk.read("ids").starts_with("/tmp/hooktrace-"), "{}", desk.read("ids"));
 }
