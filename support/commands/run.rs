@@ -211,7 +211,7 @@ impl Run {
         case.take_in(&outcome);
         if self.show_io {
             (case.shown, case.whole) = (io::text(&outcome), Some(io::json(&outcome)));
-        } else if entry.scenario.show_stdin && outcome.passed() && self.no_snapshots {
+        } else if entry.scenario.show_stdin && outcome.passed() && !self.bless {
             case.shown = format!("trace:\n{}", text::indent(outcome.whole_trace(), 4));
         }
         Ok(())

@@ -68,6 +68,10 @@ impl Dialect {
         self.minor >= 135
     }
 
+    pub fn offers_update_plan(self) -> bool {
+        self.minor < 152
+    }
+
     pub fn reads_toml_hooks(self) -> bool {
         self.minor >= 124
     }

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     domain::{
         call::Call,
+        event::Event,
         fault::Fault,
         handler::{Handler, State},
         journal::{Journal, Sight},
@@ -131,6 +132,10 @@ impl<'a> Evidence<'a> {
             (None, None) => {}
         }
         facts.extend(output::causes(self, run).into_iter().map(|cause| ("cause", cause)));
+        if run.is(Event::PreToolUse) && run.status == Status::Failed && call.is_some_and(|call| call.effect.happened())
+        {
+            facts.push(("so", "the call ran: a hook that fails refuses nothing".into()));
+        }
         facts
     }
 }

@@ -57,6 +57,8 @@ pub(crate) struct Verdict {
     pub notes: Vec<String>,
     /// Worth telling to someone who is looking into the hooks.
     pub remarks: Vec<String>,
+    /// The calls that Codex itself refused.
+    pub refusals: Vec<String>,
     /// Why hook processes were not seen.
     pub unobserved: Option<String>,
     pub hooks: Vec<Standing>,
@@ -117,6 +119,7 @@ pub(crate) fn judge(expectations: &Expectations, journal: &Journal) -> Verdict {
         unmet_effects,
         notes: notes(evidence),
         remarks: distinct([loading::remarks(evidence), running::remarks(evidence)].concat()),
+        refusals: distinct(running::refusals_by_codex(evidence)),
         unobserved: evidence.unobserved.clone(),
         hooks: standings(evidence),
         reports: journal.turns.last().map(|log| log.reports.clone()).unwrap_or_default(),
@@ -153,7 +156,8 @@ fn notes(evidence: &Evidence) -> Vec<String> {
 }
 
 fn standings(evidence: &Evidence) -> Vec<Standing> {
-    let fired: HashSet<_> = evidence.trace.runs().map(|(run, _)| run.handler.identity()).collect();
+    let fired: HashSet<_> =
+        evidence.trace.runs().filter(|(run, _)| run.was_started()).map(|(run, _)| run.handler.identity()).collect();
     let standing = |handler: &Arc<Handler>| Standing {
         handler: Arc::clone(handler),
         name: evidence.name(handler),

@@ -121,9 +121,6 @@ fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
         Some(2) if seen.stderr.trim().is_empty() => "exit 2 blocks only with a reason on stderr".into(),
         Some(2) => format!("exit 2 does not block {event}"),
         Some(code) if refuses => format!("Codex reads stdout only after exit 0, and this was exit {code}"),
-        Some(1) if event == Event::PreToolUse && run.status == Status::Failed => {
-            "a crash or exit 1 lets the call run; only exit 2 or a JSON verdict refuses it".into()
-        }
         _ => return None,
     })
 }

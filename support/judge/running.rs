@@ -1,16 +1,15 @@
 //! The rules about how hooks ran.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Evidence, Finding, cause, loading, output,
     trace::{self, CallTrace, Delivery, HookRun, Node, Stopper, Witness},
 };
 use crate::domain::{
-    dialect,
     event::Event,
     fault::Fault,
-    handler::State,
+    handler::{Handler, State},
     status::{EntryKind, Status},
 };
 
@@ -36,7 +35,7 @@ pub(super) fn faults(evidence: &Evidence) -> Vec<Finding> {
             Some(0) if output::could_not_start(run) => "exited 0 without doing its job",
             _ => continue,
         };
-        let lost_trust = run.codex_errors().any(dialect::is_lost_trust).then(|| loading::LOST_TRUST.into());
+        let lost_trust = (!run.was_started()).then(|| loading::LOST_TRUST.into());
         findings.push(about_a_run(evidence, Fault::HookFailed, what, run, call).following_from(lost_trust));
     }
     if evidence.trace.runs().next().is_none() && evidence.journal.breakdown.is_none() {
@@ -130,14 +129,46 @@ pub(super) fn remarks(evidence: &Evidence) -> Vec<String> {
         };
         remarks.push(format!("{} {what}: {}", evidence.name(&run.handler), evidence.masks.line(&entry.text, 200)));
     }
-    for call in evidence.trace.calls().filter(|call| matches!(call.stopper(), Some(Stopper::Codex))) {
-        remarks.push(format!("{} was {}", evidence.quoted(&call.call.to_string()), evidence.outcome(call)));
-    }
+    remarks.extend(one_dialect_only(evidence));
     let around_calls = evidence.trace.calls().flat_map(|call| [&call.before, &call.after]);
     for nodes in evidence.trace.turns.iter().map(|turn| &turn.nodes).chain(around_calls) {
         remarks.extend(doubles(evidence, nodes));
     }
     remarks
+}
+
+/// The calls that did not run, where the trace does not show who stopped them.
+pub(super) fn refusals_by_codex(evidence: &Evidence) -> Vec<String> {
+    let refused = evidence.trace.calls().filter(|call| matches!(call.stopper(), Some(Stopper::Codex)));
+    refused.map(|call| format!("{} was {}", evidence.quoted(&call.call.to_string()), evidence.outcome(call))).collect()
+}
+
+/// The tool that starts a subagent has one name under the classic models, and another under the newer ones.
+fn one_dialect_only(evidence: &Evidence) -> Vec<String> {
+    let [classic, newer] = ["spawn_agent", "collaborationspawn_agent"];
+    let Some(model) = evidence.journal.model.as_ref().filter(|_| evidence.tool_names.contains(newer)) else {
+        return Vec::new();
+    };
+    let remark = |handler: &Arc<Handler>| {
+        let (fits_classic, matcher) = (handler.matches(classic) || handler.matches("Agent"), handler.matcher.as_ref()?);
+        let (what, missing) = match (fits_classic, handler.matches(newer)) {
+            (true, false) => (format!("does not fit the start of a subagent under {model}"), newer),
+            (false, true) => {
+                (format!("fits the start of a subagent under {model}, but not under the classic models"), classic)
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "{}: its matcher `{matcher}` {what}, where the tool is `{missing}`; add that name",
+            evidence.name(handler)
+        ))
+    };
+    evidence
+        .journal
+        .handlers()
+        .filter(|it| it.known_event().is_some_and(Event::is_about_a_tool))
+        .filter_map(remark)
+        .collect()
 }
 
 /// Codex runs each handler that fits, even where two have one command.

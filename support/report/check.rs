@@ -29,7 +29,7 @@ impl Report<'_> {
 
     pub fn text(&self) -> String {
         let groups: Vec<Group> = self.surveys.chunk_by(are_alike).collect();
-        let mut parts = vec![self.table(&groups)];
+        let mut parts = vec![self.preface.join("\n"), self.table(&groups)];
         let mut told = HashSet::new();
         for (index, group) in groups.iter().enumerate() {
             let (survey, heading) = (&group[group.len() - 1], format!("On Codex {}:", self.name(group)));
@@ -47,7 +47,7 @@ impl Report<'_> {
             self.surveys.chunks(1).filter_map(|one| Some((self.name(one), one[0].guard.as_ref()?))).collect();
         parts.extend((!tables.is_empty()).then(|| guard::text(&tables)));
         let rerun = (!self.held()).then(|| format!("rerun: {}", self.rerun));
-        parts.push(self.preface.iter().cloned().chain(rerun).chain(self.verdicts()).collect::<Vec<_>>().join("\n"));
+        parts.push(rerun.into_iter().chain(self.verdicts()).collect::<Vec<_>>().join("\n"));
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n")
     }
@@ -174,7 +174,12 @@ fn seen(survey: &Survey, shows_io: bool) -> Vec<String> {
             table::render(&rows).lines().map(|line| format!("\n  {}", text::one_line(line, 2 * WIDTH))).collect();
         (!rows.is_empty()).then(|| format!("{heading}{}", lines.concat()))
     };
-    let calls = survey.calls.iter().map(|row| vec![text::one_line(&row.call, 100), row.outcome.clone()]);
+    let calls = survey.calls.iter().map(|row| {
+        vec![
+            text::one_line(&row.call, 100),
+            row.model.iter().map(|model| format!("under {model}: ")).collect::<String>() + &row.outcome,
+        ]
+    });
     let said = survey.hooks.iter().flat_map(|row| {
         row.said
             .iter()

@@ -19,7 +19,7 @@ fn further_notes(outcome: &Outcome) -> Vec<String> {
         verdict.findings.iter().chain(&verdict.doubts).flat_map(|it| &it.hooks).map(|(_, it)| it.identity()).collect();
     let untold = verdict.hooks.iter().filter(|hook| !told.contains(&hook.handler.identity()));
     let unfired = untold.filter_map(|hook| Some(format!("{} did not run: {}", hook.name, hook.why_not_run.as_ref()?)));
-    verdict.remarks.iter().filter(|_| outcome.passed()).cloned().chain(unfired).collect()
+    verdict.remarks.iter().chain(&verdict.refusals).filter(|_| outcome.passed()).cloned().chain(unfired).collect()
 }
 
 pub(crate) fn text(outcome: &Outcome) -> String {

@@ -158,8 +158,8 @@ impl Outcome {
 
     /// What is worth knowing, and fails nothing. A failure tells more.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let Verdict { doubts, notes, remarks, .. } = &self.verdict;
-        let remarks = remarks.iter().filter(|_| !self.passed());
+        let Verdict { doubts, notes, remarks, refusals, .. } = &self.verdict;
+        let remarks = remarks.iter().chain(refusals).filter(|_| !self.passed());
         doubts.iter().map(ToString::to_string).chain(notes.iter().chain(remarks).cloned()).collect()
     }
 }

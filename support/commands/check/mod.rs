@@ -84,7 +84,9 @@ impl Check {
         let jobs: Vec<_> = plans.iter().flat_map(|plan| releases.iter().map(move |codex| (plan, codex))).collect();
 
         let mut preface: Vec<_> = subject.notes.iter().map(|note| format!("note: {note}")).collect();
-        preface.push("hooktrace gave these hooks their trust. In a real home, only the user does.".into());
+        preface.push(
+            "The trust is hooktrace's own. A user must give theirs; `hooktrace doctor` shows whether they have.".into(),
+        );
         let rerun = shared::rerun_command(&subject.plan.secrets());
         let answer = |surveys: &[Survey]| {
             let report = check::Report { surveys, preface: &preface, shows_io: self.show_io, rerun: rerun.clone() };

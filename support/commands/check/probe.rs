@@ -23,6 +23,7 @@ use crate::{
 };
 
 const PATCH: &str = "*** Add File: hooktrace_probe.py\n+print(\"hello\")";
+const PLAN_TOOL: &str = "tools.update_plan.enabled=true";
 const CONTEXT_LIMIT: u64 = 100_000;
 const AROUND_TOOLS: [Event; 2] = [Event::PreToolUse, Event::PostToolUse];
 
@@ -56,6 +57,12 @@ pub(in crate::commands) fn survey(
         if let Some(reason) = surface::cannot(probe, codex.dialect()) {
             survey.note([format!("a probe was left out: {reason}")]);
             return Ok(None);
+        }
+        if probe.settings.flags.len() > subject.settings.flags.len()
+            && probe.settings.flags[0] == PLAN_TOOL
+            && !codex.dialect().offers_update_plan()
+        {
+            survey.note([format!("this release offers `update_plan` only with `{PLAN_TOOL}`, which a probe set")]);
         }
         let outcome = engine::block_on(Outcome::of(probe, &Expectations::default(), codex, options))??;
         if survey.absorb(&outcome.played.journal, &outcome.verdict, standard) || options.keep {
@@ -216,7 +223,7 @@ fn other_calls(handlers: &[&Handler], with_mcp: bool, probe: &mut Plan) -> Vec<R
     let mut calls: Vec<_> =
         own.into_iter().filter(|(name, _)| is_called(name)).map(|(name, args)| Reply::tool(name, args)).collect();
     if wanted("update_plan") {
-        probe.settings.flags.insert(0, "tools.update_plan.enabled=true".into());
+        probe.settings.flags.insert(0, PLAN_TOOL.into());
     }
     if ["spawn_agent", "Agent", "multi_agent_v1wait_agent", "collaborationspawn_agent", "collaborationwait_agent"]
         .into_iter()

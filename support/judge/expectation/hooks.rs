@@ -80,14 +80,14 @@ impl Turn<'_> {
     fn statuses(&self, Picked { name, handlers, runs }: &Picked) -> Option<String> {
         let statuses: Vec<_> = runs.iter().map(|(run, _)| &run.status).collect();
         let (holds, wanted) = match &self.expect.hooks[*name] {
-            HookExpectation::Runs(wanted) => (statuses.iter().copied().eq(wanted), list(wanted)),
+            HookExpectation::Runs(wanted) => (statuses.iter().copied().eq(wanted), format!("be {}", list(wanted))),
             HookExpectation::Every(Status::Never) => (runs.is_empty(), "never run".into()),
             HookExpectation::Every(wanted) if wanted.means_it_ran() => {
-                (!runs.is_empty() && statuses.iter().all(|status| *status == wanted), wanted.to_string())
+                (!runs.is_empty() && statuses.iter().all(|status| *status == wanted), format!("be {wanted}"))
             }
             HookExpectation::Every(wanted) => {
                 let in_state = !handlers.is_empty() && handlers.iter().all(|handler| handler.state.status() == *wanted);
-                (runs.is_empty() && in_state, wanted.to_string())
+                (runs.is_empty() && in_state, format!("be {wanted}"))
             }
         };
         let actual = match statuses[..] {
@@ -99,7 +99,7 @@ impl Turn<'_> {
             [status] => format!("it ended {status}"),
             _ => format!("its runs ended {}", list(statuses)),
         };
-        Some(format!("`{name}` should be {wanted}, but {actual}"))
+        Some(format!("`{name}` should {wanted}, but {actual}"))
     }
 
     fn stdin(&self, picked: &Picked) -> Option<String> {

@@ -10,10 +10,11 @@ use std::{
 use serde::Serialize;
 
 pub(crate) use self::row::{NAME_WIDTH, Row, RowStatus};
-use super::{Evidence, Finding, Masks, Verdict, cause, finding, guard::Table};
+use super::{Evidence, Finding, Masks, Verdict, cause, finding, guard::Table, trace::CallTrace};
 use crate::{
     domain::{
         axis::SurfaceName,
+        call::Call,
         fault::Fault,
         handler::{Handler, Identity},
         journal::Journal,
@@ -55,6 +56,8 @@ pub(crate) struct CallRow {
     pub call: String,
     pub effect: CallEffect,
     pub outcome: String,
+    /// Where it is not the model of the survey.
+    pub model: Option<String>,
 }
 
 /// How hard `check` judges.
@@ -104,14 +107,19 @@ impl Survey {
             self.row(&standing.handler).stand(standing);
         }
         let other_model = journal.model.clone().filter(|model| self.model.as_ref().is_some_and(|first| first != model));
-        for (run, call) in verdict.trace.runs() {
+        for (run, call) in verdict.trace.runs().filter(|(run, _)| run.was_started()) {
             self.row(&run.handler).add(run, call, &masks, other_model.as_deref());
         }
-        for call in verdict.trace.calls().filter(|call| call.effect.kind != CallEffect::Unsupported) {
+        // A wait that no hook saw only ends its probe.
+        let is_telling =
+            |call: &&CallTrace| !matches!(call.call, Call::Wait) || !call.before.is_empty() || !call.after.is_empty();
+        for call in verdict.trace.calls().filter(|call| call.effect.kind != CallEffect::Unsupported).filter(is_telling)
+        {
             let row = CallRow {
                 call: masks.line(&call.call.to_string(), 200),
                 effect: call.effect.kind,
                 outcome: evidence.outcome(call),
+                model: other_model.clone(),
             };
             self.calls.extend((!self.calls.contains(&row)).then_some(row));
         }
@@ -120,9 +128,7 @@ impl Survey {
             self.stderr_tail = text::without_colours(&journal.stderr_tail);
             self.screen = journal.turns.last().map(|log| log.screen.trim_end().into()).unwrap_or_default();
         }
-        // What Codex itself refused is among the calls.
-        let remarks = verdict.remarks.iter().filter(|remark| !remark.contains("refused by Codex itself"));
-        self.note(verdict.notes.iter().chain(remarks).map(|note| masks.apply(note)));
+        self.note(verdict.notes.iter().chain(&verdict.remarks).map(|note| masks.apply(note)));
 
         // A probe's script is a guess, and a hook that blocks may rightly upset it.
         let is_about_hooks = |it: &&Finding| !matches!(it.fault, Fault::NoHooks | Fault::Script | Fault::Expectation);
@@ -159,16 +165,6 @@ impl Survey {
     /// After the last probe.
     pub fn conclude(&mut self, standard: &Standard) {
         row::tell_apart(&mut self.hooks);
-        let one_model_only = self.hooks.iter().filter_map(|row| {
-            let (other, own) = (row.only_under.as_ref()?, self.model.as_ref()?);
-            Some(format!(
-                "{} hook `{}` runs under {other}, but not under {own}: {}",
-                row.event,
-                row.hook,
-                row.reason.as_ref()?
-            ))
-        });
-        self.note(one_model_only.collect::<Vec<_>>());
         if self.hooks.iter().all(|row| row.ran == 0)
             && self.faults.is_empty()
             && !standard.allow.contains(&Fault::NoHooks)
@@ -179,7 +175,10 @@ impl Survey {
         if standard.is_strict {
             let unchecked = self.unchecked().map(|row| format!("{} hook `{}` was not triggered", row.event, row.hook));
             let blind = self.unobserved.iter().map(|reason| format!("hooks were not observed, because {reason}"));
-            let doubts: Vec<_> = unchecked.chain(blind).chain(self.notes.iter().cloned()).collect();
+            let elsewhere = self.hooks.iter().filter_map(|row| {
+                Some(format!("{} hook `{}` ran only under {}", row.event, row.hook, row.only_under.as_ref()?))
+            });
+            let doubts: Vec<_> = unchecked.chain(elsewhere).chain(blind).chain(self.notes.iter().cloned()).collect();
             self.faults.extend(
                 (!doubts.is_empty())
                     .then(|| Finding::new(Fault::Strict, "`--strict` lets none of this pass", doubts.join("\n"))),

@@ -70,13 +70,11 @@ impl Signs<'_> {
 
     /// A script ran if any call in it did.
     fn of_a_script(&self, is_refused: bool) -> CallEffect {
-        let has_ended = |item: &&&Item| !is_refused || !matches!(item, Item::Command { .. });
-        let by_items =
-            self.items.iter().filter(has_ended).any(|item| by_item(item, is_refused) == Some(CallEffect::Ran));
-        let was_declined = self.items.iter().any(|item| matches!(item, Item::Command { declined: true, .. }));
-        let ran_a_command = !was_declined && self.items.iter().any(|item| matches!(item, Item::Command { .. }));
+        // The item of a command starts before its approval, and says only at its end that it was declined.
+        let count = |effect| self.items.iter().filter(|item| by_item(item, is_refused) == Some(effect)).count();
+        let declined = self.items.iter().filter(|item| matches!(item, Item::Command { declined: true, .. })).count();
         match self.output {
-            _ if by_items || ran_a_command || !self.after.is_empty() => CallEffect::Ran,
+            _ if count(CallEffect::Ran) > declined || !self.after.is_empty() => CallEffect::Ran,
             Some(output) if !is_refused && output.script_failed() => CallEffect::Failed,
             Some(_) if !is_refused => CallEffect::Ran,
             _ => CallEffect::NotRun,
@@ -111,21 +109,16 @@ impl Signs<'_> {
         }
         let scripted = self.call.command()?;
         let could_have_run = |input: &String| item.is_none_or(|item| shows(item, input));
-        match item {
-            Some(Item::Command { command, .. })
-                if !shows(item?, &scripted) && self.offered_rewrites().iter().all(|it| !could_have_run(it)) =>
-            {
-                Some(command.clone())
+        // An item hides a change within what Codex redacts, so the hooks' own words come first where they fit it.
+        match (item, self.offered_rewrites().into_iter().rfind(could_have_run)) {
+            (Some(Item::FileChange { paths, .. }), _) if !paths.iter().all(|path| names_file(&scripted, path)) => {
+                Some(a_patch_of(paths))
             }
-            Some(Item::FileChange { paths, .. }) if !paths.iter().all(|path| names_file(&scripted, path)) => {
-                Some(format!("a patch of {}", paths.join(", ")))
-            }
-            // An item hides a change within a patch's lines, or within what Codex redacts.
-            _ => self
-                .offered_rewrites()
-                .into_iter()
-                .rfind(could_have_run)
-                .filter(|input| input.trim() != scripted.trim()),
+            (_, Some(input)) => (input.trim() != scripted.trim()).then_some(input),
+            _ if could_have_run(&scripted) => None,
+            (Some(Item::Command { command, .. }), None) => Some(command.clone()),
+            (Some(Item::FileChange { paths, .. }), None) => Some(a_patch_of(paths)),
+            _ => None,
         }
     }
 
@@ -166,9 +159,11 @@ fn shows(item: &Item, input: &str) -> bool {
     match item {
         Item::Command { command, .. } => dialect::shows_command(command, input),
         Item::FileChange { paths, diff, .. } => {
-            let mut added = input.lines().filter_map(|line| line.strip_prefix('+'));
+            // A line that a patch takes out and puts back is in no diff, so only one that is new must be.
+            let is_new = |line: &&str| !input.lines().any(|other| other.strip_prefix('-') == Some(*line));
+            let mut added = input.lines().filter_map(|line| line.strip_prefix('+')).filter(is_new);
             paths.iter().all(|path| names_file(input, path))
-                && (diff.is_empty() || added.all(|line| diff.contains(line)))
+                && (diff.is_empty() || added.all(|line| diff.contains(line.trim())))
         }
         _ => true,
     }
@@ -176,4 +171,8 @@ fn shows(item: &Item, input: &str) -> bool {
 
 fn names_file(patch: &str, path: &str) -> bool {
     patch.contains(path.rsplit('/').next().unwrap_or_default())
+}
+
+fn a_patch_of(paths: &[String]) -> String {
+    format!("a patch of {}", paths.join(", "))
 }

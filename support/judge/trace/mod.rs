@@ -16,6 +16,7 @@ pub(crate) use self::{delivery::Delivery, effect::Effect, render::Form};
 use self::{observed::Unclaimed, thread::Threads};
 use crate::domain::{
     call::{Action, Call},
+    dialect,
     event::Event,
     handler::{Handler, Inventory, Layer, State},
     journal::{Journal, Move, Thread, TurnLog},
@@ -117,6 +118,11 @@ impl HookRun {
 
     pub fn codex_errors(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().filter(|entry| self.is_codex_error(entry)).map(|entry| &*entry.text)
+    }
+
+    /// Codex reports a run of a hook whose plugin has lost its trust, and does not start it.
+    pub fn was_started(&self) -> bool {
+        !self.codex_errors().any(dialect::is_lost_trust)
     }
 
     /// Whether it blocked without having decided to.

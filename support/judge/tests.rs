@@ -1,1 +1,0 @@
-//! Each rule of the judge, on a small journal.
