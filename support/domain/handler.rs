@@ -159,6 +159,12 @@ impl Handler {
         matcher::fits(self.matcher.as_deref(), name) || pattern.is_some_and(|it| matcher::fits_as_pattern(it, name))
     }
 
+    fn mentions(&self, part: &str) -> bool {
+        let label = self.label(false);
+        let texts = [Some(&label), Some(&self.command), self.status_message.as_ref()];
+        self.name.is_none() && texts.iter().flatten().any(|text| text.contains(part))
+    }
+
     /// Something that its author wrote. A `statusMessage` is prose, which a scenario may leave out.
     pub fn label(&self, prose: bool) -> String {
         let written = self.name.as_ref().or(self.status_message.as_ref().filter(|_| prose));
@@ -180,6 +186,8 @@ pub(crate) struct Inventory {
     pub handlers: Vec<Arc<Handler>>,
     /// What Codex said when it listed them.
     pub warnings: Vec<String>,
+    /// The warnings that are about hooks which `only` left out.
+    pub set_aside: Vec<String>,
     /// Why Codex cannot load its config, in its own words. It is among the warnings too.
     pub config_error: Option<String>,
     /// About no single handler: a file that is never read, a flag that is switched off.
@@ -187,20 +195,21 @@ pub(crate) struct Inventory {
 }
 
 impl Inventory {
-    /// The handlers that `name` picks: by name, else by event, else by a part of the command or `statusMessage`.
+    /// The handlers that `name` picks: by name, else by event, else by a part of the command or `statusMessage`,
+    /// else by both, as in `Stop:cli.js`.
     pub fn pick(&self, name: &str) -> Vec<&Arc<Handler>> {
         let those = |is_picked: &dyn Fn(&Handler) -> bool| {
             Some(self.handlers.iter().filter(|handler| is_picked(handler)).collect::<Vec<_>>())
                 .filter(|picked| !picked.is_empty())
         };
-        let mentions_it = |handler: &Handler| {
-            let label = handler.label(false);
-            let texts = [Some(&label), Some(&handler.command), handler.status_message.as_ref()];
-            handler.name.is_none() && Event::named(name).is_none() && texts.iter().flatten().any(|it| it.contains(name))
-        };
         those(&|handler| handler.name.as_deref() == Some(name))
             .or_else(|| those(&|handler| spelling_free(&handler.event) == spelling_free(name)))
-            .or_else(|| those(&mentions_it))
+            .or_else(|| those(&|handler| Event::named(name).is_none() && handler.mentions(name)))
+            .or_else(|| {
+                let (event, part) = name.split_once(':')?;
+                let event = Event::named(event)?;
+                those(&|handler| handler.is_for(event) && handler.mentions(part))
+            })
             .unwrap_or_default()
     }
 }

@@ -27,7 +27,9 @@ const MAX_CHANGES: usize = 100;
 
 pub(super) fn after_turn(stage: &Stage, step: &Step, hooks: &Inventory, log: &mut TurnLog) {
     for (path, is_read) in &step.watches {
-        let (file, mut content) = (super::install::place(path, stage.sandbox), Vec::new());
+        let in_data = stage.plugin_data.as_ref().zip(path.strip_prefix("$PLUGIN_DATA").ok());
+        let file = in_data.map_or_else(|| super::install::place(path, stage.sandbox), |(data, rest)| data.join(rest));
+        let mut content = Vec::new();
         if *is_read && file.is_file() {
             File::open(&file).and_then(|file| file.take(MAX_FILE).read_to_end(&mut content)).ok();
         }

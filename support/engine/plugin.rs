@@ -88,7 +88,17 @@ impl Offered {
                 .unwrap_or_default();
             return Err(Breakdown::new(format!("Codex did not install the plugin: {ours}{cause}")).into());
         }
-        Ok(manifest::installed(&sandbox.codex_home).into_iter().find(|(id, _)| *id == self.id()).map(|(_, root)| root))
+        let root = manifest::installed(&sandbox.codex_home).into_iter().find(|(id, _)| *id == self.id()).map(|it| it.1);
+        root.iter().try_for_each(|root| self.cut_git_loose(root))?;
+        Ok(root)
+    }
+
+    /// Codex copies `.git` as it is, and through that a hook's git would reach the user's repository or its remotes.
+    fn cut_git_loose(&self, root: &Path) -> Result<()> {
+        let git = root.join(".git");
+        let Ok(found) = git.symlink_metadata() else { return Ok(()) };
+        if found.is_dir() { fs::remove_dir_all(&git) } else { fs::remove_file(&git) }.context(git.display())?;
+        files::copy_tree(&self.folder, root, |name| name == ".git")
     }
 
     pub fn copy_into(&self, sandbox: &Sandbox) -> Result<PathBuf> {

@@ -1,6 +1,12 @@
 //! Getting a sandbox ready, up to the moment when Codex can start.
 
-use std::{ffi::OsString, fs, net::TcpListener, path::Path, time::Duration};
+use std::{
+    ffi::OsString,
+    fs,
+    net::TcpListener,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{Options, flags, install, plugin, template, tuning::Shortcuts};
 use crate::{
@@ -32,6 +38,7 @@ pub(super) struct Stage<'a> {
     pub model: Model,
     pub observer: Option<Observer>,
     pub sources: Sources,
+    pub plugin_data: Option<PathBuf>,
     /// For Codex, beyond the sandbox's own.
     variables: Variables,
     /// For `setup` and `before`, beyond the sandbox's own.
@@ -100,6 +107,7 @@ impl<'a> Stage<'a> {
             run_script("setup", setup, sandbox, &script_variables, limit).await?;
         }
         let cwd = sandbox.workspace.join(plan.settings.cwd.as_deref().unwrap_or(Path::new("")));
+        let plugin_data = offered.as_ref().map(|offered| offered.data_folder(sandbox));
         let mut sources = Sources {
             dialect,
             codex_home: sandbox.codex_home.clone(),
@@ -133,6 +141,7 @@ impl<'a> Stage<'a> {
             model,
             observer,
             sources,
+            plugin_data,
             variables,
             script_variables,
             limit,

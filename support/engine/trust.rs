@@ -32,7 +32,7 @@ fn picked(names: &[String], hooks: &Inventory) -> Result<HashSet<Identity>> {
 pub(super) fn reviews(stage: &Stage, hooks: &Inventory) -> Result<Vec<Review>> {
     let (settings, dialect) = (&stage.plan.settings, stage.sources.dialect);
     if settings.only.is_some() && !dialect.needs_trust() {
-        bail!("`--only` needs Codex 0.129.0 or later, which can switch a hook off");
+        bail!("`only` needs Codex 0.129.0 or later, which can switch a hook off");
     }
     let (distrusted, disabled) = (picked(&settings.distrust, hooks)?, picked(&settings.disable, hooks)?);
     let only = picked(settings.only.as_slice(), hooks)?;
@@ -70,7 +70,14 @@ pub(super) fn as_played(stage: &Stage, mut hooks: Inventory) -> Inventory {
     }
     if let Some(only) = picked(settings.only.as_slice(), &hooks).ok().filter(|only| !only.is_empty()) {
         let can_run = |handler: &Handler| !matches!(handler.state, State::Disabled | State::NotLoaded(_));
-        hooks.handlers.retain(|handler| can_run(handler) || only.contains(&handler.identity()));
+        let is_kept = |handler: &Handler| can_run(handler) || only.contains(&handler.identity());
+        let is_about_others = |warning: &&String| {
+            let quotes_it = |it: &&Arc<Handler>| matches!(&it.state, State::NotLoaded(why) if why.contains(*warning));
+            let mut about = hooks.handlers.iter().filter(quotes_it).peekable();
+            about.peek().is_some() && !about.any(|handler| is_kept(handler))
+        };
+        hooks.set_aside = hooks.warnings.iter().filter(is_about_others).cloned().collect();
+        hooks.handlers.retain(|handler| is_kept(handler));
     }
     hooks
 }

@@ -97,7 +97,7 @@ impl Sources {
 
     pub fn checkup(&self, release: String, listed: Option<Inventory>) -> Checkup {
         let (is_listed, configs) = (listed.is_some(), self.configs_in_force());
-        let Inventory { handlers, warnings, mut remarks, config_error } = self.inventory(listed);
+        let Inventory { handlers, warnings, mut remarks, config_error, .. } = self.inventory(listed);
         let mut handlers: Vec<_> = handlers.into_iter().map(Arc::unwrap_or_clone).collect();
         for handler in handlers.iter_mut().filter(|handler| handler.state == State::Active) {
             let barrier = if is_listed { None } else { self.barrier(handler, &configs) };

@@ -11,7 +11,7 @@ use crate::domain::{
     event::Event,
     fault::Fault,
     handler::{Handler, Layer, State},
-    journal::{Move, Thread, TurnLog},
+    journal::{Move, Sight, Thread, TurnLog},
     status::{Status, TurnStatus},
 };
 
@@ -55,6 +55,13 @@ fn plugin_changed(evidence: &Evidence) -> String {
 
 /// Why a run of `handler` in this turn would have had no witness.
 pub(super) fn unseen(evidence: &Evidence, handler: &Handler, log: &TurnLog) -> Option<String> {
+    if let Some(reason) = evidence.journal.blind.get(&Sight::HookReports)
+        && handler.kind != "command"
+        && handler.state == State::Active
+        && !evidence.trace.runs().any(|(run, _)| run.handler.identity() == handler.identity())
+    {
+        return Some(format!("it starts no process that could be observed, and {reason}"));
+    }
     let shuts_down = log.action == Move::Quit || log.opens == Some(Thread::Resume);
     let is_unreported = handler.is_async || (shuts_down && handler.is_for(Event::SessionEnd));
     let why = match &evidence.unobserved {

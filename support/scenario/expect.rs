@@ -63,10 +63,14 @@ pub(crate) struct Expect {
     pub stdin: BTreeMap<String, Map<String, Value>>,
     /// Text in what Codex takes from each named hook.
     pub hook_says: BTreeMap<String, String>,
+    /// Text in the stdout of some run of each named hook.
+    pub stdout: BTreeMap<String, String>,
     /// Text in the stderr of some run of each named hook.
     pub stderr: BTreeMap<String, String>,
     /// Hooks that run, and print nothing.
     pub silent: Vec<String>,
+    /// Hooks that run, and read their stdin to its end each time.
+    pub reads_stdin: Vec<String>,
     /// The longest that any run of each named hook may take.
     pub within_ms: BTreeMap<String, u64>,
     /// Texts in some model request, history included.
@@ -89,9 +93,9 @@ pub(crate) struct Expect {
     pub warnings: Vec<String>,
     /// Texts that the terminal shows.
     pub screen_shows: Vec<String>,
-    /// Workspace paths that exist afterwards.
+    /// Paths that exist afterwards: in the workspace, or under `~/` or `$PLUGIN_DATA/`.
     pub files: Vec<PathBuf>,
-    /// Workspace paths that do not.
+    /// Paths that do not.
     pub no_files: Vec<PathBuf>,
     /// Text in each of these files.
     pub file_contains: BTreeMap<PathBuf, String>,
@@ -104,11 +108,13 @@ impl Expect {
 
     /// Every name by which this picks hooks, with the key that it stands under.
     pub fn hook_names(&self) -> Vec<(&'static str, &String)> {
-        let keys: [(_, Vec<_>); 6] = [
+        let keys: [(_, Vec<_>); 8] = [
             ("hooks", self.hooks.keys().collect()),
             ("stdin", self.stdin.keys().collect()),
             ("hook_says", self.hook_says.keys().collect()),
+            ("stdout", self.stdout.keys().collect()),
             ("stderr", self.stderr.keys().collect()),
+            ("reads_stdin", self.reads_stdin.iter().collect()),
             ("silent", self.silent.iter().collect()),
             ("within_ms", self.within_ms.keys().collect()),
         ];
@@ -117,8 +123,9 @@ impl Expect {
 
     /// Every text that is searched for, with the key that it stands under.
     pub fn texts_mut(&mut self) -> Vec<(&'static str, &mut String)> {
-        let keys: [(_, Vec<_>); 10] = [
+        let keys: [(_, Vec<_>); 11] = [
             ("hook_says", self.hook_says.values_mut().collect()),
+            ("stdout", self.stdout.values_mut().collect()),
             ("stderr", self.stderr.values_mut().collect()),
             ("model_sees", self.model_sees.iter_mut().collect()),
             ("model_newly_sees", self.model_newly_sees.iter_mut().collect()),

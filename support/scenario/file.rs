@@ -38,6 +38,11 @@ impl Scenario {
         Self::parse(&source, &folder, defaults_for(&folder)?).map_err(|misreading| located(path, misreading))
     }
 
+    /// As [`Self::from_file`], for a text that is yet to be saved in `folder`.
+    pub(crate) fn from_source(source: &str, folder: &Path) -> Result<Self> {
+        Self::parse(source, folder, defaults_for(folder)?).map_err(|misreading| located(folder, misreading))
+    }
+
     /// Reads TOML or JSON from stdin. Paths in it are relative to the current folder.
     pub(crate) fn from_stdin() -> Result<Self> {
         let (name, folder) = (Path::new("stdin"), std::env::current_dir().context("the current folder")?);

@@ -91,6 +91,8 @@ pub struct Scenario {
     pub(crate) distrust: Vec<String>,
     /// Hooks to switch off.
     pub(crate) disable: Vec<String>,
+    /// Switch off every hook but those of this name.
+    pub(crate) only: Option<String>,
     /// The faults that the scenario is about.
     pub(crate) allow: Vec<Fault>,
     /// `false` keeps the hooks' own words out of the trace.

@@ -181,6 +181,7 @@ impl Scenario {
             trusts_project: self.trust_project.0,
             distrust: self.distrust.clone(),
             disable: self.disable.clone(),
+            only: self.only.clone(),
             starts_plugin_mcp: self.plugin_mcp,
             observes: self.observe.0,
             deadline: self.deadline.map(|seconds| Duration::from_secs(seconds.into())),

@@ -160,6 +160,7 @@ impl Scenario {
                 "`source = \"plugin\"` cannot add to an existing `plugin`".into()
             })?;
         }
+        self.only.iter().try_for_each(|name| self.validate_hook_name(name, &["only"]))?;
         self.distrust.iter().try_for_each(|name| self.validate_hook_name(name, &["distrust"]))?;
         self.disable.iter().try_for_each(|name| self.validate_hook_name(name, &["disable"]))
     }
@@ -206,6 +207,10 @@ impl Scenario {
         turn.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
         turn.expect.paths().try_for_each(|path| stays_inside(path, &["expect"]))?;
         let expect = &turn.expect;
+        let has_plugin = self.plugin.is_some() || self.hooks.iter().any(|hook| hook.source == Source::Plugin);
+        require(has_plugin || !expect.paths().any(|path| path.starts_with("$PLUGIN_DATA")), &["expect"], || {
+            "only a plugin has a `$PLUGIN_DATA`, and this scenario installs none".into()
+        })?;
         says_something(expect.clone())?;
         require(
             expect.screen_shows.is_empty() || self.surfaces == [SurfaceName::Tui],

@@ -22,6 +22,14 @@ impl Picked<'_> {
     fn seen(&self) -> impl Iterator<Item = &Observation> {
         self.runs.iter().filter_map(|(run, _)| run.seen.as_ref())
     }
+
+    /// Why nothing can be said of every run.
+    fn unwitnessed(&self) -> Option<&'static str> {
+        match self.runs.len() {
+            0 => Some("it never ran"),
+            runs => (self.seen().count() < runs).then_some("its output was not seen"),
+        }
+    }
 }
 
 /// Whether `actual` has all that `expected` has. `"*"` stands for any value but null.
@@ -60,7 +68,9 @@ impl Turn<'_> {
                 "within_ms" => self.time(&picked),
                 _ if !self.can_see(Sight::HookProcesses, key) => None,
                 "stdin" => self.stdin(&picked),
-                "stderr" => self.stderr(&picked),
+                "stdout" => self.printed(&picked, key, &self.expect.stdout[name], |seen| &seen.stdout),
+                "stderr" => self.printed(&picked, key, &self.expect.stderr[name], |seen| &seen.stderr),
+                "reads_stdin" => Self::reading(&picked),
                 _ => Self::silence(&picked),
             };
             if let Some(summary) = unmet {
@@ -119,23 +129,22 @@ impl Turn<'_> {
         (!holds).then(|| format!("Codex reported nothing from `{name}` that holds {}", self.evidence.quoted(wanted)))
     }
 
-    fn stderr(&self, picked: &Picked) -> Option<String> {
-        let wanted = &self.expect.stderr[picked.name];
-        let holds = picked.seen().any(|seen| self.holds(&seen.stderr, wanted));
-        (!holds)
-            .then(|| format!("`{}` wrote nothing to stderr that holds {}", picked.name, self.evidence.quoted(wanted)))
+    fn printed(&self, picked: &Picked, stream: &str, wanted: &str, of: fn(&Observation) -> &str) -> Option<String> {
+        let holds = picked.seen().any(|seen| self.holds(of(seen), wanted));
+        let wanted = self.evidence.quoted(wanted);
+        (!holds).then(|| format!("`{}` wrote nothing to {stream} that holds {wanted}", picked.name))
     }
 
     fn silence(picked: &Picked) -> Option<String> {
-        let actual = match picked.seen().count() {
-            _ if picked.runs.is_empty() => "it never ran",
-            seen if seen < picked.runs.len() => "its output was not seen",
-            _ if picked.seen().any(|seen| !seen.stdout.trim().is_empty() || !seen.stderr.trim().is_empty()) => {
-                "it printed"
-            }
-            _ => return None,
-        };
+        let printed = |seen: &Observation| !seen.stdout.trim().is_empty() || !seen.stderr.trim().is_empty();
+        let actual = picked.unwitnessed().or(picked.seen().any(printed).then_some("it printed"))?;
         Some(format!("`{}` should run in silence, but {actual}", picked.name))
+    }
+
+    fn reading(picked: &Picked) -> Option<String> {
+        let actual =
+            picked.unwitnessed().or(picked.seen().any(|seen| seen.stdin_unread).then_some("it left it unread"))?;
+        Some(format!("`{}` should read its stdin, but {actual}", picked.name))
     }
 
     fn time(&self, Picked { name, runs, .. }: &Picked) -> Option<String> {

@@ -244,6 +244,7 @@ impl TurnTrace {
                 _ => {}
             }
         }
+        traced.load_warnings.retain(|warning| !inventory.set_aside.contains(warning));
         traced
     }
 }
