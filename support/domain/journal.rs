@@ -15,7 +15,7 @@ use super::{
     axis::SurfaceName,
     dialect::Dialect,
     handler::{Handler, Inventory},
-    observation::{Exit, Observation},
+    observation::{Exit, Moment, Observation},
     report::{Report, TurnEnd},
     request::{Input, Request},
 };
@@ -61,6 +61,8 @@ pub(crate) struct TurnLog {
     pub reports: Vec<Report>,
     /// From Codex. None when it broke down first.
     pub end: Option<TurnEnd>,
+    /// When the turn was over, however it ended.
+    pub ended: Moment,
     /// From the terminal: all that it showed during the turn.
     pub shown: String,
     /// From the terminal: its last screen.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    handler::Layer,
+    handler::{Handler, Layer},
     status::{Approval, EntryKind, RunStatus, TurnStatus},
 };
 
@@ -71,6 +71,28 @@ pub(crate) struct Run {
     pub status_message: Option<String>,
     pub millis: Option<u64>,
     pub entries: Vec<Entry>,
+}
+
+impl Run {
+    pub fn of(handler: &Handler, event: String, status: RunStatus) -> Self {
+        Self {
+            id: String::new(),
+            event,
+            call: None,
+            file: handler.file.clone(),
+            source: handler.source.clone(),
+            order: handler.order.unwrap_or(-1),
+            status,
+            status_message: handler.status_message.clone(),
+            millis: None,
+            entries: Vec::new(),
+        }
+    }
+
+    /// For a witness that does not tell whose run it is.
+    pub fn of_no_handler(event: String, status: RunStatus) -> Self {
+        Self::of(&Handler::default(), event, status)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

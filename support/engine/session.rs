@@ -13,8 +13,8 @@ use crate::{
         error::Result,
         event::Event,
         handler::{Handler, Inventory, Layer, State},
-        journal::{Breakdown, Journal, Sight, Thread, TurnLog},
-        observation::{Collected, Observation},
+        journal::{Breakdown, Journal, Move, Sight, Thread, TurnLog},
+        observation::{Collected, Moment, Observation},
     },
     scenario::Step,
 };
@@ -75,6 +75,7 @@ impl<'a, S: Surface<'a>> Session<'a, S> {
             let mut log =
                 TurnLog { action: step.action, prompt: step.prompt.clone(), opens: step.opens, ..TurnLog::default() };
             let played = self.turn(&step, &mut log, journal).await;
+            log.ended = Moment::now();
             log.inventory = journal.inventories.len().checked_sub(1);
             (log.requests, log.unused_replies) = self.stage.model.finish();
             journal.turns.push(log);
@@ -89,7 +90,8 @@ impl<'a, S: Surface<'a>> Session<'a, S> {
         if !is_first {
             self.change_files(step).await?;
         }
-        if let Some(how) = step.opens.or(is_first.then_some(Thread::New)) {
+        let resumes = S::RESUMES_EACH_TURN && step.action == Move::Prompt;
+        if let Some(how) = step.opens.or(is_first.then_some(Thread::New)).or(resumes.then_some(Thread::Resume)) {
             self.open(how, log, journal).await?;
         }
         if is_first {

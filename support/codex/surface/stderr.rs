@@ -18,8 +18,7 @@ impl StderrTail {
             }
             let text = String::from_utf8_lossy(&kept);
             // Half a line could begin with half a credential, which no mask would match.
-            let lines: Vec<&str> = text.lines().skip(cut.into()).collect();
-            lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
+            last_lines(if cut { text.split_once('\n').unwrap_or_default().1 } else { &text })
         }))
     }
 
@@ -27,4 +26,13 @@ impl StderrTail {
     pub async fn text(self) -> String {
         self.0.await.unwrap_or_default()
     }
+}
+
+/// As many whole lines from the end as a report shows.
+pub(super) fn last_lines(text: &str) -> String {
+    let mut room = KEPT_BYTES;
+    let fits = |line: &&str| room.checked_sub(line.len()).inspect(|left| room = *left).is_some();
+    let mut lines: Vec<_> = text.lines().rev().take(SHOWN_LINES).take_while(fits).collect();
+    lines.reverse();
+    lines.join("\n")
 }

@@ -1,10 +1,134 @@
 //! What Codex made of hooks, on a surface that does not report them.
+//!
+//! From the observer's runs and the model's requests, this rebuilds the reports that app-server would have
+//! given, so that one trace serves every surface. A surface adds what it can, and none of it is required:
+//!
+//! - the ends of the main thread's runs, by event and status alone, which overrule what is worked out;
+//! - items and approvals under the id of their call, and the main thread's commands and MCP calls under none;
+//! - warnings, which pass as they are.
 
-use std::borrow::Cow;
+mod announced;
+mod answer;
+mod batches;
+mod items;
+#[cfg(test)]
+mod tests;
 
-use crate::domain::journal::Journal;
+use std::{borrow::Cow, collections::HashSet, mem};
+
+use self::{batches::Batch, items::Items};
+use crate::domain::{
+    axis::SurfaceName,
+    call::Call,
+    dialect::Dialect,
+    event::Event,
+    handler::Inventory,
+    journal::{Journal, Move, Sight, TurnLog},
+    observation::Collected,
+    report::{Fact, Report},
+    request::Request,
+    status::Status,
+};
 
 /// The journal with the reports that its surface left out.
 pub(super) fn complete(journal: &Journal) -> Cow<'_, Journal> {
-    Cow::Borrowed(journal)
+    if !journal.blind.contains_key(&Sight::HookReports) {
+        return Cow::Borrowed(journal);
+    }
+    let mut whole = journal.clone();
+    for (index, (log, completed)) in journal.turns.iter().zip(&mut whole.turns).enumerate() {
+        let turn = Turn { log, hooks: journal.inventory_of(log), dialect: journal.dialect(), surface: journal.surface };
+        let mut unknowns = Vec::new();
+        completed.reports = turn.reports(&mut unknowns);
+        unknowns.dedup();
+        whole.notes.extend(unknowns.iter().map(|unknown| format!("turn {}: {unknown}", index + 1)));
+    }
+    if journal.surface == SurfaceName::Exec {
+        move_session_ends(&mut whole);
+    }
+    Cow::Owned(whole)
+}
+
+/// `codex exec` exits after each turn. Its SessionEnd runs go where other surfaces have those of an exit:
+/// to the next turn, or to the shutdown.
+fn move_session_ends(journal: &mut Journal) {
+    let mut ends = Vec::new();
+    for log in &mut journal.turns {
+        let its_own = log.observations.extract_if(.., |seen| Event::named(&seen.event) == Some(Event::SessionEnd));
+        let earlier = mem::replace(&mut ends, its_own.collect());
+        let start = log.observations.len();
+        log.observations.extend(earlier);
+        if log.action != Move::Quit {
+            log.observations[start..].iter_mut().for_each(|seen| seen.collected = Collected::AtRestart);
+        }
+    }
+    journal.at_shutdown.extend(ends);
+}
+
+struct Turn<'a> {
+    log: &'a TurnLog,
+    hooks: &'a Inventory,
+    dialect: Dialect,
+    surface: SurfaceName,
+}
+
+impl<'a> Turn<'a> {
+    /// Adds a sentence to `unknowns` for each thing that cannot be worked out.
+    fn reports(&self, unknowns: &mut Vec<String>) -> Vec<Report> {
+        let is_plain = |report: &&Report| matches!(report.fact, Fact::Warning { .. } | Fact::Unknown(_));
+        let mut reports: Vec<_> = self.log.reports.iter().filter(is_plain).cloned().collect();
+        let mut batches = batches::of(self, unknowns);
+        announced::apply(self, &mut batches, unknowns);
+
+        let askers = self.log.requests.iter().map(|request| request.thread.clone());
+        let others = askers.chain(batches.iter().map(|batch| batch.thread.clone()));
+        let mut threads: Vec<_> = [self.log.thread.clone()].into_iter().chain(others).collect();
+        let mut known = HashSet::new();
+        threads.retain(|thread| known.insert(thread.clone()));
+        for thread in threads {
+            let its_batches = batches.extract_if(.., |batch| batch.thread == thread).collect();
+            let facts = self.in_order(&thread, its_batches);
+            reports.extend(facts.into_iter().map(|fact| Report { thread: thread.clone(), fact }));
+        }
+        reports
+    }
+
+    fn requests_of(&self, thread: &str) -> Vec<&'a Request> {
+        self.log.requests.iter().filter(|request| request.thread == thread).collect()
+    }
+
+    fn told_of(&self, thread: &str) -> impl Iterator<Item = &'a Fact> {
+        self.log.reports.iter().filter(move |report| report.thread == thread).map(|report| &report.fact)
+    }
+
+    /// Codex waits for a hook before it asks the model again, so the requests divide a thread's runs among them.
+    fn in_order(&self, thread: &str, batches: Vec<Batch>) -> Vec<Fact> {
+        let requests = self.requests_of(thread);
+        let mut stretches: Vec<Vec<Batch>> = (0..=requests.len()).map(|_| Vec::new()).collect();
+        batches.into_iter().for_each(|batch| stretches[batch.after].push(batch));
+        let mut stretches = stretches.into_iter();
+        let mut facts: Vec<_> = stretches.next().into_iter().flatten().flat_map(facts_of).collect();
+        for ((request, mut batches), items) in requests.iter().zip(stretches).zip(Items::of(self, thread, &requests)) {
+            let comes_first = |batch: &Batch| {
+                matches!(batch.event, Some(Event::PreToolUse | Event::PermissionRequest | Event::PostModelRequest))
+            };
+            // The calls of a script stand in one lane, in which their order counts.
+            if !request.served.iter().flat_map(|it| it.action.calls()).any(|call| matches!(call, Call::Code(_))) {
+                batches.sort_by_key(|batch| !comes_first(batch));
+            }
+            let later = batches.split_off(batches.iter().take_while(|batch| comes_first(batch)).count());
+            facts.extend(items.opening);
+            facts.extend(batches.into_iter().flat_map(facts_of));
+            facts.extend(items.doings);
+            facts.extend(later.into_iter().flat_map(facts_of));
+        }
+        facts
+    }
+}
+
+fn facts_of(batch: Batch) -> impl Iterator<Item = Fact> {
+    batch
+        .runs
+        .into_iter()
+        .map(|run| if run.status == Status::Running { Fact::HookStarted(run) } else { Fact::HookEnded(run) })
 }

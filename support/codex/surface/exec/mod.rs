@@ -1,3 +1,132 @@
-//! `codex exec`.
+//! `codex exec`: a process for each turn, which resumes the thread of the turn before.
+//!
+//! It tells next to nothing of hooks, so the judge works their runs out. Nor can it list hooks or store
+//! their trust, which an app-server beside it does.
 
-pub(crate) use super::AppServer as Exec;
+mod limits;
+mod printed;
+mod process;
+mod rollout;
+
+use std::collections::BTreeMap;
+
+use self::{printed::Printed, process::Running, rollout::Rollouts};
+use super::{Deadline, Halt, Launch, Registry, Review, Surface, stderr};
+use crate::{
+    domain::{
+        dialect::Dialect,
+        error::{Context, Error},
+        handler::Inventory,
+        journal::{Breakdown, Move, Sight, Thread, TurnLog},
+        observation::Exit,
+        report::{Report, TurnEnd},
+    },
+    scenario::{Plan, Step, Trust},
+};
+
+pub(crate) struct Exec<'a> {
+    launch: Launch<'a>,
+    registry: Registry<'a>,
+    /// The thread that the next turn forks.
+    original: Option<String>,
+    /// The end of the last process's stderr.
+    stderr: Option<String>,
+}
+
+impl<'a> Surface<'a> for Exec<'a> {
+    const RESUMES_EACH_TURN: bool = true;
+
+    fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
+        limits::cannot(plan, dialect).map(|what| format!("`codex exec` {what}"))
+    }
+
+    fn new(launch: Launch<'a>) -> Self {
+        Self { launch, registry: Registry::of(launch), original: None, stderr: None }
+    }
+
+    fn blind(&self) -> BTreeMap<Sight, String> {
+        BTreeMap::from([
+            (Sight::HookReports, "`codex exec` does not say which hook ran, or what it answered".into()),
+            (Sight::Screen, "`codex exec` has no screen".into()),
+        ])
+    }
+
+    async fn hooks(&mut self) -> Result<Option<Inventory>, Halt> {
+        self.registry.hooks(self.launch.cwd).await
+    }
+
+    async fn review(&mut self, reviews: &[Review]) -> Result<(), Halt> {
+        self.registry.review(reviews).await
+    }
+
+    async fn open(&mut self, how: Thread, current: &str) -> Result<String, Halt> {
+        if self.launch.observer.is_none() {
+            let why = "`codex exec` does not report its hooks, and they cannot be observed here: that needs Linux, an account whose shell is bash or zsh, and no BASH_ENV or ZDOTDIR in `env`";
+            return Err(Error::new(why).into());
+        }
+        self.original = (how == Thread::Fork).then(|| current.into());
+        Ok(if how == Thread::Resume { current.into() } else { String::new() })
+    }
+
+    async fn play(&mut self, step: &Step, hooks: &Inventory, log: &mut TurnLog) -> Result<TurnEnd, Halt> {
+        if step.action == Move::Quit {
+            return Ok(TurnEnd::default());
+        }
+        let rollouts = Rollouts::now(&self.launch.sandbox.codex_home);
+        let (arguments, prompt) = (self.arguments(&log.thread), step.prompt.as_deref().unwrap_or_default());
+        let mut running = Running::start(self.launch, &arguments, prompt).context("cannot start Codex")?;
+        let exit =
+            Deadline::after(self.launch.limit).limit("the exit of `codex exec`", running.follow(step, hooks)).await;
+
+        let text = running.printed();
+        let printed = Printed(&text);
+        self.stderr = Some(stderr::last_lines(&printed.unstyled()));
+        printed.thread().iter().for_each(|&thread| log.thread = thread.into());
+        log.reports.extend(printed.facts().into_iter().map(|fact| Report { thread: log.thread.clone(), fact }));
+        rollouts.add_to(log);
+        let exit = exit?;
+        let end = if let Exit::Code(code) = exit { printed.end(code) } else { None };
+        Ok(end.ok_or_else(|| Breakdown {
+            what: format!("`codex exec` ended with {exit} before its turn did"),
+            exit: Some(exit),
+        })?)
+    }
+
+    /// Each turn's process has exited by itself.
+    async fn close(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    async fn stderr(self) -> String {
+        match self.stderr {
+            Some(stderr) => stderr,
+            None => self.registry.stderr().await,
+        }
+    }
+}
+
+impl Exec<'_> {
+    /// `thread` is empty unless the turn resumes it.
+    fn arguments(&self, thread: &str) -> Vec<String> {
+        let (launch, settings) = (self.launch, &self.launch.plan.settings);
+        // Unlike app-server, it sends analytics unless it is told not to.
+        let mut flags = vec!["analytics.enabled=false".to_owned()];
+        flags.extend_from_slice(launch.flags);
+        for (key, value) in [("approval_policy", &settings.approval_policy), ("sandbox_mode", &settings.sandbox)] {
+            flags.extend(value.iter().map(|value| format!("{key}={}", toml_edit::Value::from(value))));
+        }
+        let cwd = launch.cwd.to_string_lossy();
+        let profile = settings.profile.as_ref().map(|name| format!("--profile={name}"));
+        let mut words = vec!["exec", "--skip-git-repo-check", "--color", "always", "--cd", &cwd];
+        words.extend(profile.as_deref());
+        words.extend((settings.trust == Trust::Bypassed).then_some("--dangerously-bypass-hook-trust"));
+        match &self.original {
+            Some(original) => words.extend(["fork", original]),
+            None if !thread.is_empty() => words.extend(["resume", thread]),
+            None => {}
+        }
+        // The prompt goes on stdin, where it can have any length and start with a dash.
+        words.push("-");
+        crate::codex::arguments(&flags, &words)
+    }
+}

@@ -1,0 +1,39 @@
+//! What a plan can need that `codex exec` does not have.
+
+use crate::{
+    domain::{
+        call::Call,
+        dialect::Dialect,
+        journal::{Move, Thread},
+        status::Approval,
+    },
+    scenario::{Plan, Step, Trust},
+};
+
+/// The rest of a sentence about `codex exec`.
+pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<&'static str> {
+    let (settings, release) = (&plan.settings, dialect.minor());
+    let any_step = |needs_it: &dyn Fn(&Step) -> bool| plan.steps.iter().any(needs_it);
+    let policy = settings.approval_policy.as_deref().unwrap_or("never");
+    let needs_a_user = |step: &Step| matches!(step.approval, Approval::Cancel | Approval::AcceptForSession);
+    let limits = [
+        (!settings.observes, "does not report its hooks, so they must be observed"),
+        (any_step(&|step| step.action == Move::Compact), "cannot be told to compact"),
+        (any_step(&|step| step.action == Move::Archive), "cannot archive a thread"),
+        (any_step(&|step| step.opens == Some(Thread::Clear)), "cannot clear a thread"),
+        (any_step(&|step| step.opens == Some(Thread::Fork)) && release < 148, "cannot fork a thread before 0.148.0"),
+        (plan.calls().iter().any(|call| matches!(call, Call::Steer(_))), "takes no message during a turn"),
+        (plan.steps.first().is_some_and(names_its_thread), "has no thread id before its first turn"),
+        (policy != "never" && release <= 172, "overrides the approval policy up to 0.172.0"),
+        (policy == "untrusted", "does not take the approval policy `untrusted`"),
+        (any_step(&needs_a_user), "has no user to ask, and declines every approval"),
+        (settings.trust == Trust::Bypassed && (129..131).contains(&release), "cannot bypass trust before 0.131.0"),
+    ];
+    limits.into_iter().find(|(is_hit, _)| *is_hit).map(|(_, what)| what)
+}
+
+fn names_its_thread(step: &Step) -> bool {
+    let mut written = step.write.iter().flat_map(|(path, text)| [path.to_str().unwrap_or_default(), text]);
+    written.any(|text| text.contains("{{thread_id}}"))
+        || step.before.as_ref().is_some_and(|it| it.contains("THREAD_ID"))
+}
