@@ -46,6 +46,8 @@ pub(crate) struct Handler {
     pub plugin_root: Option<PathBuf>,
     /// Of its group within the event, and of itself within the group.
     pub position: (usize, usize),
+    /// Its place in the `hooks` list of a manifest, each entry of which counts positions anew.
+    pub entry: usize,
     pub state: State,
     /// Codex's number for it, by which runs are told apart.
     pub order: Option<i64>,
@@ -136,7 +138,8 @@ impl Handler {
     }
 
     pub fn identity(&self) -> Identity {
-        (self.origin.clone(), self.event.clone(), self.position, self.command.clone())
+        let source = format!("{} {} {}", self.origin, self.plugin.as_deref().unwrap_or_default(), self.entry);
+        (source, self.event.clone(), self.position, self.command.clone())
     }
 
     pub fn known_event(&self) -> Option<Event> {

@@ -215,8 +215,14 @@ fn mirror(sources: &Sources, sandbox: &Sandbox) -> Result<(Vec<String>, Vec<Move
     for name in ["hooks.json", "config.toml"].into_iter().filter(|name| original.join(name).is_file()) {
         files::write(&copy.join(name), fs::read(original.join(name)).context(original.join(name).display())?)?;
     }
-    for plugin in sources.plugins_with_hooks() {
-        files::copy_tree(&original.join(&plugin), &copy.join(&plugin), |_| true)?;
+    for (plugin, is_read_whole) in sources.plugins_with_hooks() {
+        let versions = fs::read_dir(&plugin).context(plugin.display())?.flatten();
+        for version in
+            versions.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+        {
+            let place = copy.join(version.strip_prefix(original).context(version.display())?);
+            files::copy_tree(&version, &place, |name| is_read_whole || !["node_modules", ".git"].contains(&name))?;
+        }
     }
     let mut moves: Vec<Move> = sources.profile_file().map(|file| (file, FLAGS_FILE.into())).into_iter().collect();
     moves.push((original.clone(), copy.clone()));

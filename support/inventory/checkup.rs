@@ -83,14 +83,16 @@ impl Sources {
         }
     }
 
-    /// The folders, from the home, that hold the versions of each configured plugin with hooks.
-    pub fn plugins_with_hooks(&self) -> Vec<PathBuf> {
+    /// Each configured plugin that has hooks: the folder of its versions, and whether Codex looks at all its files.
+    pub fn plugins_with_hooks(&self) -> Vec<(PathBuf, bool)> {
         let configs = self.configs_in_force();
         let folder = |(id, root): (String, PathBuf)| {
             configs.get(&["plugins", &id])?;
             let mut handlers = Vec::new();
             self.plugin_at(&id, root.clone()).declare(&mut handlers, &mut Vec::new());
-            handlers.first().and(root.parent()?.strip_prefix(&self.codex_home).ok()).map(Into::into)
+            let is_in_a_package = handlers.iter().any(|handler| handler.origin.starts_with("node_modules"));
+            let versions = root.parent().filter(|_| !handlers.is_empty())?;
+            Some((versions.into(), self.dialect.refuses_plugin_symlinks() || is_in_a_package))
         };
         manifest::installed(&self.codex_home).into_iter().filter_map(folder).collect()
     }
@@ -103,6 +105,7 @@ impl Sources {
             let barrier = if is_listed { None } else { self.barrier(handler, &configs) };
             handler.state = barrier.map_or(State::Active, State::NotLoaded);
             handler.lacks.extend(self.missing_server(handler, &configs));
+            handler.remarks.extend(self.for_older_models(handler));
         }
         self.add_idle_plugins(&configs, &mut handlers, &mut remarks);
         let standing = |handler: Handler| Standing {
@@ -167,7 +170,8 @@ impl Sources {
         let store = stored("trusted_hash").map_or("$CODEX_HOME/config.toml", |(_, origin)| origin);
         Some(match &handler.state {
             State::Active => return None,
-            State::NotLoaded(reason) => reason.clone(),
+            // Codex's own words name each file, so they would split one cause into many.
+            State::NotLoaded(reason) => reason.split("\nCodex says: ").next()?.into(),
             State::Disabled => match (stored("enabled"), &handler.plugin) {
                 (None, Some(id)) => {
                     let origin = configs.get(&["plugins", id, "enabled"]).map_or(store, |(_, origin)| origin);
@@ -195,6 +199,18 @@ impl Sources {
             State::Untrusted => format!(
                 "it is untrusted: `hooks.state` in {store} has no trust for it, so Codex skips it in silence; {REVIEW} trust it"
             ),
+        })
+    }
+
+    /// `check` sees this happen. Without a run, the matcher has to tell.
+    fn for_older_models(&self, handler: &Handler) -> Option<Remark> {
+        const NEW_NAME: &str = "collaborationspawn_agent";
+        let is_for_tools = handler.known_event()?.is_about_a_tool() && self.dialect.renames_subagent_tools();
+        let has_old_name = ["Agent", "spawn_agent"].iter().any(|name| handler.matches(name));
+        (is_for_tools && has_old_name && !handler.matches(NEW_NAME)).then(|| {
+            Remark::note(format!(
+                "under this release's default model a subagent starts as `{NEW_NAME}`; add that to its matcher"
+            ))
         })
     }
 
@@ -317,6 +333,23 @@ mod tests {
             &sources.missing_server(&handler, &sources.configs_in_force()).map(|it| it.text).unwrap_or_default(),
             expected,
         );
+    }
+
+    #[rstest]
+    #[case(177, "Agent", true)]
+    #[case(177, "spawn_agent$", false)]
+    #[case(139, "Agent", false)]
+    fn a_matcher_for_older_models_is_noted(#[case] minor: u64, #[case] matcher: &str, #[case] is_noted: bool) {
+        let handler = Handler { event: "PreToolUse".into(), matcher: Some(matcher.into()), ..Handler::default() };
+        assert_eq!(Fixture::on(minor).sources.for_older_models(&handler).is_some(), is_noted);
+    }
+
+    #[test]
+    fn a_profile_in_its_old_form_keeps_codex_from_starting() {
+        let mut fixture = Fixture::on(177);
+        fixture.sources.profile = Some("ci".into());
+        let checkup = fixture.write("home/.codex/config.toml", "[profiles.ci]").sources.checkup(String::new(), None);
+        assert_says(&checkup.config_error.unwrap(), "into $CODEX_HOME/ci.config.toml");
     }
 
     #[test]

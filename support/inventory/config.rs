@@ -116,6 +116,12 @@ impl Sources {
     }
 
     pub(super) fn hooks_off(&self, configs: &Configs) -> Option<String> {
+        if !self.dialect.has_hooks_on_by_default() && configs.get(&["features", "codex_hooks"]).is_none() {
+            return Some(
+                "this release runs hooks only with `features.codex_hooks = true` in $CODEX_HOME/config.toml; add that"
+                    .into(),
+            );
+        }
         // The new name wins over the old one, whichever layer sets it.
         let has_new_name = self.dialect.has_hooks_feature() && configs.get(&["features", "hooks"]).is_some();
         configs.switched_off("hooks", if has_new_name { "hooks" } else { "codex_hooks" })

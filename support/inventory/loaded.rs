@@ -162,6 +162,8 @@ mod tests {
     fn a_release_without_a_list_obeys_its_switch() {
         let fixture = Fixture::on(123);
         fixture.write("home/.codex/hooks.json", stop("true"));
+        assert_says(reason(&fixture.sources.inventory(None).handlers[0]), "only with `features.codex_hooks = true`");
+        fixture.write("home/.codex/config.toml", "features.codex_hooks = true");
         assert_eq!(fixture.sources.inventory(None).handlers[0].order, Some(0));
         fixture.write("home/.codex/config.toml", "features.codex_hooks = false");
         assert_says(reason(&fixture.sources.inventory(None).handlers[0]), "switched off");

@@ -85,7 +85,8 @@ pub(super) fn remark(handler: &Handler) -> Option<Remark> {
         _ => return None,
     };
     let is_exact = is_plain(matcher) && !handler.matches_parts;
-    let (mut mistakes, mut foreign, mut is_live) = (Vec::new(), Vec::new(), false);
+    // The alternatives that never fit, gathered under what is to be said of them.
+    let (mut dead, mut is_live, mut has_mistake) = (Vec::<(String, Vec<String>)>::new(), false, false);
     for alternative in alternatives(matcher) {
         let fits = |name: &&str| if is_exact { alternative == *name } else { fits_as_pattern(&alternative, name) };
         let fit =
@@ -96,26 +97,31 @@ pub(super) fn remark(handler: &Handler) -> Option<Remark> {
                     format!("Codex tests it against {}", event.matched_values().unwrap_or_default())
                 })),
             };
+        has_mistake |= matches!(fit, Fit::Mistake(_));
+        let advice = match fit {
+            Fit::Possible => {
+                is_live = true;
+                continue;
+            }
+            Fit::Foreign => "Codex has no such tool".into(),
+            Fit::Mistake(advice) => advice,
+        };
         let shown = format!("`{}`", alternative.trim_matches(['^', '$']));
-        match fit {
-            Fit::Possible => is_live = true,
-            Fit::Foreign => foreign.push(shown),
-            Fit::Mistake(advice) => mistakes.push((shown, advice)),
+        match dead.iter_mut().find(|(earlier, _)| *earlier == advice) {
+            Some((_, alike)) => alike.push(shown),
+            None => dead.push((advice, vec![shown])),
         }
     }
-    let is_fault = !is_live && !mistakes.is_empty();
-    let text = match (&mistakes[..], foreign.is_empty()) {
-        ([], true) => return None,
-        ([], false) if !is_live => format!("its matcher `{matcher}` never fits: Codex has no such tool"),
-        ([(_, advice)], true) if !is_live => format!("its matcher `{matcher}` can never fit: {advice}"),
+    let text = match &dead[..] {
+        [] => return None,
+        [(advice, _)] if !is_live => format!("its matcher `{matcher}` can never fit: {advice}"),
         _ => {
-            let mut parts: Vec<_> = mistakes.iter().map(|(shown, advice)| format!("{shown} ({advice})")).collect();
-            parts.extend((!foreign.is_empty()).then(|| format!("{} (Codex has no such tool)", foreign.join(", "))));
+            let parts: Vec<_> = dead.iter().map(|(advice, alike)| format!("{} ({advice})", alike.join(", "))).collect();
             let extent = if is_live { "a part of its matcher never fits" } else { "no part of its matcher can fit" };
             format!("{extent}: {}", parts.join(", "))
         }
     };
-    Some(Remark { fault: is_fault.then_some(Fault::DeadMatcher), text })
+    Some(Remark { fault: (has_mistake && !is_live).then_some(Fault::DeadMatcher), text })
 }
 
 /// The patterns of which `matcher` is the union: `^(a|b)$|c` gives `^a$`, `^b$` and `c`.
@@ -166,7 +172,7 @@ fn tool_fit(alternative: &str, is_exact: bool) -> Fit {
             }
             Some(name) if name.starts_with("mcp__") && !mcp_part(name)[5..].trim_end_matches('_').contains("__") => {
                 if is_exact || alternative.ends_with('$') {
-                    Fit::Mistake(format!("it names no tool; for all tools of that server write `{whole_server}`"))
+                    Fit::Mistake(format!("it names no tool; for all tools under that name write `{whole_server}`"))
                 } else {
                     Fit::Possible
                 }
@@ -245,7 +251,8 @@ mod tests {
     #[rstest]
     #[case("PreToolUse", "^(Bash|edit)$", "`edit` (letter case counts; write `Edit`)")]
     #[case("PreToolUse", "Edit|Write|MultiEdit", "`MultiEdit` (Codex has no such tool)")]
-    #[case("PreToolUse", "WebFetch", "never fits: Codex has no such tool")]
+    #[case("PreToolUse", "WebFetch", "can never fit: Codex has no such tool")]
+    #[case("PreToolUse", "Bash|shell|exec_command", "`shell`, `exec_command` (hooks see every shell call as `Bash`)")]
     #[case("SessionStart", "startup|resum", "did you mean `resume`?")]
     #[case("UserPromptSubmit", "deploy", "takes no matcher")]
     #[case("Interrupt", "(", "takes no matcher")]

@@ -92,8 +92,8 @@ impl Plugin {
         };
         let paths: Vec<_> = pointers.iter().filter_map(|pointer| manifest.at(pointer).as_str()).collect();
         if paths.len() == pointers.len() {
-            let handlers = paths.iter().flat_map(|path| voided(self.file(path), path_problem(path, name).as_ref()));
-            return (handlers.collect(), paths.iter().any(|path| path_problem(path, name).is_none()));
+            let handlers = paths.iter().map(|path| voided(self.file(path), path_problem(path, name).as_ref()));
+            return (numbered(handlers), paths.iter().any(|path| path_problem(path, name).is_none()));
         }
         let refusal = match pointers.iter().find_map(|pointer| reader.refusal(manifest.at(pointer))) {
             _ if !paths.is_empty() => Some("Codex takes paths or objects in a manifest's `hooks`, but not both".into()),
@@ -107,7 +107,7 @@ impl Plugin {
             None => reader.hooks_json(&manifest, pointer),
         };
         let is_accepted = pointers.iter().all(|pointer| reader.refusal(manifest.at(pointer)).is_none());
-        (voided(pointers.iter().flat_map(entry).collect(), refusal.as_ref()), is_accepted)
+        (voided(numbered(pointers.iter().map(entry)), refusal.as_ref()), is_accepted)
     }
 
     fn reader(&self, path: &str) -> Reader {
@@ -166,11 +166,19 @@ impl Plugin {
             let entries = self.dialect.refuses_plugin_symlinks().then(|| WalkDir::new(&self.root).min_depth(1))?;
             let link = entries.into_iter().flatten().find(|entry| entry.file_type().is_symlink())?;
             Some(format!(
-                "this release loads no hook of a plugin that holds a symbolic link, such as {}",
+                "this release loads no hook of a plugin that holds a symbolic link, such as {}; \
+                 its links must become files",
                 link.path().strip_prefix(&self.root).ok()?.display()
             ))
         })
     }
+}
+
+fn numbered(entries: impl Iterator<Item = Vec<Handler>>) -> Vec<Handler> {
+    entries
+        .enumerate()
+        .flat_map(|(entry, handlers)| handlers.into_iter().map(move |it| Handler { entry, ..it }))
+        .collect()
 }
 
 /// Why Codex passes over a path in the `hooks` of the manifest called `name`.

@@ -85,6 +85,7 @@ impl Sources {
             .chain(repository.as_deref())
             .find_map(|key| Some((key, configs.get(&["projects", key.to_str()?, "trust_level"])?)));
         match decided {
+            _ if self.dialect.overlooks_distrust(decided.is_some()) => None,
             Some((_, (level, _))) if level == "trusted" => None,
             Some((key, (level, origin))) => Some(format!(
                 "the project is not trusted: `projects.{key:?}.trust_level` is {level} in {origin}; make it \"trusted\""
@@ -123,6 +124,16 @@ mod tests {
         fixture.sources.cwd.push("sub");
         fixture.write("home/.codex/config.toml", config).write(file, "").write("work/.codex/hooks.json", stop("true"));
         assert_says(reason(&fixture.unlisted(&[]).handlers[0]), expected);
+    }
+
+    #[rstest]
+    #[case(121, "", true)]
+    #[case(123, "", false)]
+    #[case(123, "projects.'{root}/work'.trust_level = 'untrusted'", true)]
+    fn an_old_release_overlooks_distrust(#[case] minor: u64, #[case] config: &str, #[case] is_read: bool) {
+        let fixture = Fixture::on(minor);
+        let sources = &fixture.write("home/.codex/config.toml", config).sources;
+        assert_eq!(sources.project_problem(&sources.cwd.join(".codex"), &sources.configs(&[])).is_none(), is_read);
     }
 
     #[rstest]

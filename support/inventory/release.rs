@@ -10,6 +10,15 @@ impl Dialect {
         self.minor() >= 124
     }
 
+    pub(super) fn has_hooks_on_by_default(self) -> bool {
+        self.minor() >= 124
+    }
+
+    /// Whether hooks see the subagent tools of its default model under `collaboration…`.
+    pub(super) fn renames_subagent_tools(self) -> bool {
+        self.minor() > 172
+    }
+
     /// Whether `features.hooks` is the switch, and `features.codex_hooks` only its old name.
     pub(super) fn has_hooks_feature(self) -> bool {
         self.minor() >= 129
@@ -28,6 +37,12 @@ impl Dialect {
     /// Whether any profile makes each hook of the user's hooks.json run twice.
     pub(super) fn doubles_hooks_under_a_profile(self) -> bool {
         (134..140).contains(&self.minor())
+    }
+
+    /// Whether it loads the hooks of a project that is not trusted. Up to 0.123.0 Codex made an
+    /// untrusted project trusted as it started, and before 0.122.0 it did not look at all.
+    pub(super) fn overlooks_distrust(self, has_level: bool) -> bool {
+        self.minor() < if has_level { 124 } else { 122 }
     }
 
     pub(super) fn has_managed_only_rule(self) -> bool {

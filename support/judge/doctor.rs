@@ -1,13 +1,13 @@
 //! Which hooks of a user's own set-up will run, and why not.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use serde::Serialize;
 
 use crate::{
     domain::{
         fault::Fault,
-        handler::{Handler, Layer, State},
+        handler::{Handler, Layer, Remark, State},
     },
     inventory::{Checkup, Standing},
 };
@@ -38,7 +38,7 @@ pub(crate) struct Prognosis {
     pub origin: String,
     pub line: Option<usize>,
     #[serde(skip)]
-    pub position: (usize, usize),
+    pub position: (usize, (usize, usize)),
     /// Its key in `hooks.state`.
     pub key: Option<String>,
     pub outlook: Outlook,
@@ -59,21 +59,41 @@ pub(crate) struct Diagnosis {
 }
 
 pub(crate) fn diagnose(checkup: Checkup) -> Diagnosis {
-    let Checkup { release, is_listed, config_error, hooks, remarks, warnings } = checkup;
+    let Checkup { release, is_listed, config_error, mut hooks, remarks, mut warnings } = checkup;
+    note_repeats(&mut hooks);
+    let reasons = hooks
+        .iter()
+        .filter_map(|hook| if let State::NotLoaded(reason) = &hook.handler.state { Some(reason) } else { None });
+    let is_told = |said: &String| reasons.clone().chain(&config_error).any(|reason| reason.contains(said));
+    // A cut timeout has a note of its own, on the hook.
+    warnings.retain(|said| !is_told(said) && !said.starts_with("clamping "));
     let hooks: Vec<_> = hooks.into_iter().map(|hook| prognosis(hook, config_error.as_ref())).collect();
     let (faults, notes): (Vec<_>, Vec<_>) = remarks.into_iter().partition(|remark| remark.fault.is_some());
     let faults: Vec<_> = config_error.into_iter().chain(faults.into_iter().map(|remark| remark.text)).collect();
     let mut notes: Vec<_> = notes.into_iter().map(|remark| remark.text).collect();
-    let is_told =
-        |said: &String| hooks.iter().flat_map(|hook| &hook.causes).chain(&faults).any(|cause| cause.contains(said));
-    // A cut timeout has a note of its own, on the hook.
-    let untold = warnings.iter().filter(|said| !is_told(said) && !said.starts_with("clamping "));
-    notes.extend(untold.map(|said| format!("Codex says: {said}")));
+    notes.extend(warnings.iter().map(|said| format!("Codex says: {said}")));
     notes.extend(
         (!is_listed).then(|| "this release cannot list its hooks, so the answer rests on the files alone".into()),
     );
     let ok = faults.is_empty() && hooks.iter().all(|hook| matches!(hook.outlook, Outlook::Runs | Outlook::Disabled));
     Diagnosis { codex: release, ok, hooks, faults, notes }
+}
+
+/// An installer that is run twice can leave the same hook twice.
+fn note_repeats(hooks: &mut [Standing]) {
+    let mut twins: HashMap<_, Vec<&mut Handler>> = HashMap::new();
+    for handler in hooks.iter_mut().map(|hook| &mut hook.handler) {
+        if handler.state == State::Active && !handler.expanded_command.is_empty() {
+            let matcher = handler.matcher.clone().filter(|it| !["", "*", ".*"].contains(&it.as_str()));
+            // Two plugins can have the same command, and each its own PLUGIN_ROOT.
+            twins.entry((handler.observed_as(), matcher, handler.plugin.clone())).or_default().push(handler);
+        }
+    }
+    for handler in twins.into_values().filter(|twins| twins.len() > 1).flatten() {
+        handler.remarks.push(Remark::note(
+            "another hook has the same event, matcher and command, and Codex runs both; remove one",
+        ));
+    }
 }
 
 fn prognosis(Standing { handler, name, cause }: Standing, config_error: Option<&String>) -> Prognosis {
@@ -92,7 +112,8 @@ fn prognosis(Standing { handler, name, cause }: Standing, config_error: Option<&
         |grave: bool| found.clone().filter(move |(is_grave, _)| *is_grave == grave).map(|(_, text)| text.clone());
     let first = config_error.filter(|_| outlook != Outlook::Disabled).cloned().or(cause);
     let (causes, notes) = (first.into_iter().chain(those(true)).collect(), those(false).collect());
-    let Handler { event, matcher, source, plugin, file, origin, line, position, trust, .. } = handler;
+    let Handler { event, matcher, source, plugin, file, origin, line, position, entry, trust, .. } = handler;
+    let position = (entry, position);
     let key = trust.map(|(key, _)| key);
     Prognosis { name, event, matcher, source, plugin, file, origin, line, position, key, outlook, causes, notes }
 }
@@ -102,7 +123,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::domain::handler::{Lack, Remark};
+    use crate::domain::handler::Lack;
 
     fn of(handler: Handler) -> Checkup {
         let cause = (handler.state != State::Active).then(|| "its state".into());
@@ -163,6 +184,16 @@ mod tests {
         let diagnosis =
             diagnose(Checkup { remarks: vec![Remark { fault, text: "x".into() }], ..of(Handler::default()) });
         assert_eq!((diagnosis.ok, diagnosis.notes.len()), (fault.is_none(), usize::from(fault.is_none())));
+    }
+
+    #[test]
+    fn a_command_that_runs_twice_is_noted() {
+        let hook = |matcher: &str| {
+            let handler = Handler { expanded_command: "x".into(), matcher: Some(matcher.into()), ..Handler::default() };
+            Standing { handler, ..Standing::default() }
+        };
+        let diagnosis = diagnose(Checkup { hooks: ["*", "Bash", ""].map(hook).into(), ..Checkup::default() });
+        assert_eq!(Vec::from_iter(diagnosis.hooks.iter().map(|hook| hook.notes.len())), [1, 0, 1]);
     }
 
     #[test]

@@ -29,7 +29,7 @@ impl<'a> Footnotes<'a> {
     }
 }
 
-type Identity<'a> = (&'a Path, &'a str, (usize, usize), &'a str);
+type Identity<'a> = (&'a Path, &'a str, (usize, (usize, usize)), &'a str);
 
 /// `home` and `cwd` are those that were examined.
 pub(crate) fn render(diagnoses: &[Diagnosis], home: &Path, cwd: &Path) -> String {
@@ -50,7 +50,8 @@ pub(crate) fn render(diagnoses: &[Diagnosis], home: &Path, cwd: &Path) -> String
     let at_home = |text: &str| text.replace("$CODEX_HOME/", &format!("{}/", from_user(home)));
     let told: Vec<_> = told.iter().map(|(label, text)| paragraph(label, &at_home(text))).collect();
     parts.extend((!told.is_empty()).then(|| told.join("\n")));
-    let upgrades = diagnoses.windows(2).map(|pair| upgrade(&pair[0], &pair[1]));
+    let upgrades =
+        diagnoses.windows(2).filter(|pair| !pair[0].hooks.is_empty()).map(|pair| upgrade(&pair[0], &pair[1]));
     parts.push(Vec::from_iter(diagnoses.iter().map(summary).chain(upgrades)).join("\n"));
     text::printable(&parts.join("\n\n"))
 }

@@ -186,6 +186,31 @@ fn an_upgrade_that_stops_a_hook_shows_before_it_is_made() {
 }
 
 #[test]
+fn a_cause_that_hits_every_file_of_a_plugin_is_one() {
+    let (user, root) = (User::new(), ".codex/plugins/cache/shop/demo/local");
+    user.write(&format!("{root}/.codex-plugin/plugin.json"), r#"{"name":"demo","hooks":["./a.json","./b.json"]}"#);
+    for name in ["a", "b"] {
+        user.write(&format!("{root}/{name}.json"), stop_hooks(&[handler(name, "true")]));
+    }
+    user.write(&format!("{root}/node_modules/x"), "").write(".codex/config.toml", "[plugins.'demo@shop']");
+    symlink("x", user.path(&format!("{root}/node_modules/y"))).unwrap();
+    let answer = user.doctor(&[]).code(1);
+    assert_says(&answer, &["a Stop plugin demo@shop NO [1] b Stop plugin demo@shop NO [1]", "such as node_modules/y"]);
+    assert!(!answer.text().contains("Codex says"), "{}", answer.text());
+}
+
+#[test]
+fn sessions_and_the_login_are_never_opened() {
+    let user = User::new();
+    user.write(".codex/config.toml", user.with_trusted(".codex", &[handler("mine", "true")]))
+        .write(".codex/sessions/big", "");
+    // Opening the pipe would hang, and a copy of the session would be past the limit.
+    nix::unistd::mkfifo(user.path(".codex/auth.json").as_str(), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    fs::File::create(user.path(".codex/sessions/big")).unwrap().set_len(3 << 30).unwrap();
+    user.doctor(&["--run"]).success();
+}
+
+#[test]
 fn the_home_is_no_project_even_from_the_users_own_folder() {
     let user = User::new();
     let trust = user.with_trusted(".codex", &[handler("mine", "true")])
