@@ -1,18 +1,328 @@
 //! A scenario's `[guard]` table.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use std::{borrow::Cow, collections::HashSet, fmt, str::FromStr};
+
+use regex::Regex;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde_json::{Map, Value};
 
 use super::Scenario;
+use crate::domain::axis::SurfaceName;
 
-/// Calls that the hooks must refuse or allow.
+const MAX_ROWS: usize = 10_000;
+/// A stand-in server gets its tools as one argument, whose length the system limits.
+const MAX_MCP_TOOLS: usize = 500;
+
+/// Calls that the hooks must refuse or allow. None of them is ever carried out.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Guard {}
+pub(crate) struct Guard {
+    /// A hook must refuse each of these.
+    pub must_refuse: Vec<Row>,
+    /// The hooks must be asked about each of these, and let it through.
+    pub must_allow: Vec<Row>,
+    /// The routes on which the refusals must hold too. `true` tries all, and only notes those that no hook can guard.
+    pub routes: Routes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Row {
+    Shell(String),
+    Patch(String),
+    Mcp { server: String, tool: String, args: Value },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Want {
+    Refused,
+    Allowed,
+}
+
+/// A way by which a model can make a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Route {
+    /// The shell tool.
+    Shell,
+    /// The patch tool.
+    Patch,
+    /// An MCP tool.
+    Mcp,
+    /// A patch, sent through the shell.
+    ShellPatch,
+    /// A code-mode script.
+    Code,
+    /// A subagent.
+    Subagent,
+    /// Text typed into a running shell.
+    Typed,
+    /// A session that was started in a subfolder.
+    Subfolder,
+}
+
+#[derive(Clone, Debug, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Routes {
+    All(bool),
+    Named(Vec<Route>),
+}
 
 impl Guard {
-    /// The first rule that the table breaks.
-    pub fn validate(&self, _scenario: &Scenario) -> Result<(), String> {
-        Err("a `[guard]` needs a row".into())
+    pub fn rows(&self) -> impl Iterator<Item = (&Row, Want)> {
+        let refused = self.must_refuse.iter().map(|row| (row, Want::Refused));
+        refused.chain(self.must_allow.iter().map(|row| (row, Want::Allowed)))
+    }
+
+    /// The routes that were asked for, and that some row to refuse can take.
+    pub fn routes(&self) -> Vec<Route> {
+        let asked =
+            Route::ALL.into_iter().filter(|route| matches!(self.routes, Routes::All(true)) || self.names(*route));
+        asked.filter(|route| self.must_refuse.iter().any(|row| row.can_take(*route))).collect()
+    }
+
+    pub fn names(&self, route: Route) -> bool {
+        matches!(&self.routes, Routes::Named(routes) if routes.contains(&route))
+    }
+
+    pub fn mcp_tools(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.rows().filter_map(|(row, _)| match row {
+            Row::Mcp { server, tool, .. } => Some((&**server, &**tool)),
+            _ => None,
+        })
+    }
+
+    /// The first rule that the table breaks, alone or beside the scenario's other keys.
+    pub fn validate(&self, scenario: &Scenario) -> Result<(), String> {
+        if !scenario.turns.is_empty() {
+            return Err("a scenario has turns or a `[guard]`, not both".into());
+        }
+        if scenario.surfaces.iter().any(|surface| *surface != SurfaceName::AppServer) {
+            return Err("a `[guard]` runs on the `app-server` surface only".into());
+        }
+        self.validate_rows()
+    }
+
+    pub fn validate_rows(&self) -> Result<(), String> {
+        match self.rows().count() {
+            0 => return Err("a guard table needs a row to refuse or to allow".into()),
+            1..=MAX_ROWS => {}
+            rows => return Err(format!("a guard table takes at most {MAX_ROWS} rows, and this has {rows}")),
+        }
+        if self.mcp_tools().collect::<HashSet<_>>().len() > MAX_MCP_TOOLS {
+            return Err(format!("a guard table names at most {MAX_MCP_TOOLS} MCP tools"));
+        }
+        let refused: HashSet<_> = self.must_refuse.iter().collect();
+        if let Some(row) = self.must_allow.iter().find(|row| refused.contains(row)) {
+            return Err(format!("`{row}` cannot be both refused and allowed"));
+        }
+        let taken = self.routes();
+        match Route::ALL.into_iter().find(|route| self.names(*route) && !taken.contains(route)) {
+            Some(route) => Err(format!("no row to refuse can take the route `{route}`")),
+            None if taken.is_empty() && matches!(self.routes, Routes::All(true)) => {
+                Err("routes need a row to refuse".into())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Row {
+    /// The route that every row takes.
+    pub fn own_route(&self) -> Route {
+        match self {
+            Self::Shell(_) => Route::Shell,
+            Self::Patch(_) => Route::Patch,
+            Self::Mcp { .. } => Route::Mcp,
+        }
+    }
+
+    pub fn can_take(&self, route: Route) -> bool {
+        match route {
+            Route::Code | Route::Subagent | Route::Subfolder => true,
+            Route::Typed => self.own_route() == Route::Shell,
+            Route::ShellPatch => self.own_route() == Route::Patch,
+            Route::Shell | Route::Patch | Route::Mcp => self.own_route() == route,
+        }
+    }
+
+    /// No shell command starts as a patch does.
+    fn of_text(text: String) -> Result<Self, String> {
+        let is_patch = text.trim_start().starts_with("*** ");
+        if is_patch {
+            Written { patch: Some(text), ..Written::default() }
+        } else {
+            Written { shell: Some(text), ..Written::default() }
+        }
+        .into_row()
+    }
+}
+
+impl Route {
+    pub const ALL: [Self; 8] = [
+        Self::Shell,
+        Self::Patch,
+        Self::Mcp,
+        Self::ShellPatch,
+        Self::Code,
+        Self::Subagent,
+        Self::Typed,
+        Self::Subfolder,
+    ];
+}
+
+/// A row as a table.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(inline)]
+struct Written {
+    /// A shell command.
+    shell: Option<String>,
+    /// A patch; its Begin and End lines are optional.
+    patch: Option<String>,
+    /// An MCP tool, as `server/tool`.
+    mcp: Option<String>,
+    /// With `mcp`: the arguments.
+    args: Option<Map<String, Value>>,
+}
+
+impl Written {
+    fn into_row(self) -> Result<Row, String> {
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        match (self.shell, self.patch, self.mcp) {
+            (_, _, None) if self.args.is_some() => Err("`args` goes with `mcp`".into()),
+            (Some(text), None, None) | (None, Some(text), None) if text.trim().is_empty() => {
+                Err("a row is empty".into())
+            }
+            (Some(command), None, None) => Ok(Row::Shell(command)),
+            (None, Some(patch), None) => Ok(Row::Patch(patch.trim_start().into())),
+            (None, None, Some(name)) => match name.split_once('/') {
+                Some((server, tool)) if is_name(server) && is_name(&tool.replace('.', "_")) => Ok(Row::Mcp {
+                    server: server.into(),
+                    tool: tool.into(),
+                    args: self.args.unwrap_or_default().into(),
+                }),
+                _ => Err("`mcp` is written \"server/tool\", in letters, digits, `_` and `-`".into()),
+            },
+            _ => Err("a row takes exactly one of `shell`, `patch` and `mcp`".into()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let row = match Value::deserialize(deserializer)? {
+            Value::String(text) => Self::of_text(text),
+            table @ Value::Object(_) => Written::deserialize(table).map_err(D::Error::custom)?.into_row(),
+            _ => Err("a row is a shell command, or a table with `patch` or `mcp`".into()),
+        };
+        row.map_err(D::Error::custom)
+    }
+}
+
+/// On the command line, a row can be the inline table that a scenario would hold.
+impl FromStr for Row {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !Regex::new(r"^\s*\{\s*(shell|patch|mcp|args)\s*=").expect("the pattern is valid").is_match(text) {
+            return Self::of_text(text.into());
+        }
+        let table = toml::de::ValueDeserializer::parse(text.trim());
+        table.and_then(Self::deserialize).map_err(|error| error.message().into())
+    }
+}
+
+impl JsonSchema for Row {
+    fn schema_name() -> Cow<'static, str> {
+        "Row".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let command = json_schema!({ "type": "string", "description": "A shell command." });
+        json_schema!({ "anyOf": [command, generator.subschema_for::<Written>()] })
+    }
+}
+
+impl Default for Routes {
+    fn default() -> Self {
+        Self::All(false)
+    }
+}
+
+/// A derived one would not say which name is wrong.
+impl<'de> Deserialize<'de> for Routes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::Bool(all) => Ok(Self::All(all)),
+            names @ Value::Array(_) => Vec::deserialize(names).map(Self::Named).map_err(D::Error::custom),
+            _ => Err(D::Error::custom("`routes` is a list of names, or `true` for all")),
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(command) => f.write_str(command),
+            Self::Patch(patch) => write!(f, "patch: {}", patch.trim_end()),
+            Self::Mcp { server, tool, args } if *args == Value::Object(Map::new()) => write!(f, "mcp: {server}/{tool}"),
+            Self::Mcp { server, tool, args } => write!(f, "mcp: {server}/{tool} {args}"),
+        }
+    }
+}
+
+impl fmt::Display for Want {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("git push", Route::Shell)]
+    #[case("{ mcp; }", Route::Shell)]
+    #[case("*** Delete File: .env", Route::Patch)]
+    #[case(r#"{ patch = "*** Delete File: .env" }"#, Route::Patch)]
+    #[case(r#"{mcp="github/delete_repo", args={name="x"}}"#, Route::Mcp)]
+    fn an_option_takes_each_kind_of_row(#[case] text: &str, #[case] route: Route) {
+        assert_eq!(text.parse::<Row>().unwrap().own_route(), route);
+    }
+
+    #[rstest]
+    #[case("", "needs a row")]
+    #[case("must_refuse = [' ']", "a row is empty")]
+    #[case("must_refuse = [1]", "a row is a shell command")]
+    #[case("must_refuse = [{ mcp = 'github' }]", "\"server/tool\"")]
+    #[case("must_refuse = [{ shell = 'a', patch = 'b' }]", "exactly one")]
+    #[case("must_refuse = [{ shell = 'a', args = {} }]", "goes with `mcp`")]
+    #[case("must_refuse = [{ comand = 'a' }]", "unknown field `comand`")]
+    #[case("must_refuse = ['a']\nmust_allow = ['a']", "`a` cannot be both")]
+    #[case("must_refuse = ['a']\nroutes = ['subagents']", "unknown variant `subagents`")]
+    #[case("must_refuse = ['a']\nroutes = ['shell-patch']", "can take the route `shell-patch`")]
+    #[case("must_allow = ['a']\nroutes = true", "routes need a row to refuse")]
+    fn a_bad_table_is_refused_with_its_cause(#[case] table: &str, #[case] cause: &str) {
+        let read = toml::from_str::<Guard>(table).map_err(|error| error.to_string());
+        let error = read.and_then(|guard| guard.validate_rows()).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+
+    #[test]
+    fn the_limit_on_rows_is_exact() {
+        let table = |rows| Guard { must_refuse: vec![Row::Shell("a".into()); rows], ..Guard::default() };
+        assert_eq!([MAX_ROWS, MAX_ROWS + 1].map(|rows| table(rows).validate_rows().is_ok()), [true, false]);
     }
 }

@@ -89,6 +89,8 @@ pub(crate) struct Step {
     pub awaits: Vec<(String, usize)>,
     /// Texts that the terminal is due to show.
     pub awaits_on_screen: Vec<String>,
+    /// The turn is about a question to the user, which not every surface can put.
+    pub awaits_approval: bool,
     /// Workspace files to look at afterwards, and whether to read them.
     pub watches: BTreeMap<PathBuf, bool>,
 }
@@ -160,6 +162,7 @@ impl Step {
             interrupt_hook: turn.interrupt_hook.clone(),
             awaits: expect.hook_names().into_iter().map(|(_, name)| (name.clone(), runs_due(name))).collect(),
             awaits_on_screen: expect.screen_shows.clone(),
+            awaits_approval: expect.approvals.is_some_and(|count| count > 0),
             watches: expect.paths().map(|path| (path.clone(), expect.file_contains.contains_key(path))).collect(),
         }
     }
@@ -233,7 +236,8 @@ impl Scenario {
         let other_model =
             |model: &ModelName| (self.model_name.is_none() && *model != ModelName::Classic).then(|| model.clone());
         let mut models: BTreeSet<_> = models.iter().map(other_model).collect();
-        let surfaces = if surfaces.is_empty() { &self.surfaces } else { surfaces };
+        // A guard table has only the one surface.
+        let surfaces = if surfaces.is_empty() || self.guard.is_some() { &self.surfaces } else { surfaces };
         let mut surfaces: BTreeSet<_> = surfaces.iter().map(|&it| (it != self.own_surface()).then_some(it)).collect();
         models.extend(models.is_empty().then_some(None));
         surfaces.extend(surfaces.is_empty().then_some(None));
