@@ -27,6 +27,7 @@ impl Pool {
         let style = ProgressStyle::with_template("{pos} of {len} runs done {wide_bar} {elapsed}");
         let (taken, bar) =
             (AtomicUsize::new(0), ProgressBar::new(count as u64).with_style(style.expect("the template is valid")));
+        let bar = crate::report::guard::PROGRESS.add(bar);
         let worker = || {
             while let Some(index) = Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < count) {
                 work(index);

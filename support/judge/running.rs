@@ -26,18 +26,19 @@ pub(super) fn breakdown(evidence: &Evidence) -> Vec<Finding> {
     vec![Finding::new(Fault::Codex, summary, detail.trim_start()).caused_by(evidence.masks.apply(summary))]
 }
 
+pub(super) fn fault_of(evidence: &Evidence, run: &HookRun, call: Option<&CallTrace>) -> Option<Finding> {
+    let what = match run.seen.as_ref().and_then(|seen| seen.exit_code()) {
+        _ if run.status == Status::Failed => "failed",
+        Some(2) if output::could_not_start(run) => CRASHED,
+        Some(0) if output::could_not_start(run) => "exited 0 without doing its job",
+        _ => return None,
+    };
+    let lost_trust = (!run.was_started()).then(|| loading::LOST_TRUST.into());
+    Some(about_a_run(evidence, Fault::HookFailed, what, run, call).following_from(lost_trust))
+}
+
 pub(super) fn faults(evidence: &Evidence) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (run, call) in evidence.trace.runs() {
-        let what = match run.seen.as_ref().and_then(|seen| seen.exit_code()) {
-            _ if run.status == Status::Failed => "failed",
-            Some(2) if output::could_not_start(run) => CRASHED,
-            Some(0) if output::could_not_start(run) => "exited 0 without doing its job",
-            _ => continue,
-        };
-        let lost_trust = (!run.was_started()).then(|| loading::LOST_TRUST.into());
-        findings.push(about_a_run(evidence, Fault::HookFailed, what, run, call).following_from(lost_trust));
-    }
+    let mut findings: Vec<_> = evidence.trace.runs().filter_map(|(run, call)| fault_of(evidence, run, call)).collect();
     if evidence.trace.runs().next().is_none() && evidence.journal.breakdown.is_none() {
         // The others are findings of their own.
         let loaded = evidence.journal.handlers().filter(|it| matches!(it.state, State::Active | State::Disabled));

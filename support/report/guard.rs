@@ -32,7 +32,6 @@ pub(crate) async fn run(
     expectations: &Expectations,
     codex: &Codex,
     options: &Options,
-    _in_check: bool,
 ) -> Result<Outcome> {
     let style = ProgressStyle::with_template("{prefix} {bar:30} {pos}/{len} calls").expect("the template is valid");
     let bar = ProgressBar::no_length().with_style(style).with_prefix(format!("Codex {}", codex.version));

@@ -49,7 +49,7 @@ impl Scenario {
         self.validated()?;
         let expectations = self.expectations(&plan.secrets());
         match &self.guard {
-            Some(table) => guard::run(table, plan, &expectations, codex, options, false).await,
+            Some(table) => guard::run(table, plan, &expectations, codex, options).await,
             None => Outcome::of(plan, &expectations, codex, options).await,
         }
     }

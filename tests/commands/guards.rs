@@ -72,6 +72,17 @@ fn a_missing_script_is_no_refusal() {
     assert_eq!(report.text().matches("hook-failed:").count(), 1, "{}", report.text());
 }
 
+#[rstest]
+#[case("classic")]
+#[case("default")]
+fn a_rewrite_without_a_command_lets_nothing_through(#[case] model: &str) {
+    let fields =
+        json!({ "hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": { "cmd": "ls" } });
+    let guard = format!("cat >/dev/null; echo '{}'", json!({ "hookSpecificOutput": fields }));
+    let scenario = json!({ "hook": [hook(&guard)], "model_name": model, "guard": { "must_allow": ["pwd"] } });
+    assert_eq!(column(&run(&Desk::new(), scenario, &["--json"]).code(1).json(), "rows", "got"), ["crashed"]);
+}
+
 #[test]
 fn a_rule_of_codex_is_no_refusal() {
     let setup = r#"mkdir "$CODEX_HOME/rules"; echo 'prefix_rule(pattern=["touch"], decision="forbidden")' >"$CODEX_HOME/rules/default.rules""#;

@@ -121,8 +121,7 @@ impl Check {
         let standard = Standard { allow: &self.allow, is_strict: self.strict, excuses_missing_events };
         let mut survey = survey(plan, codex, &self.script, &standard, &self.options)?;
         if let Some(table) = table {
-            let outcome =
-                engine::block_on(guard::run(table, plan, &Expectations::default(), codex, &self.options, true))??;
+            let outcome = engine::block_on(guard::run(table, plan, &Expectations::default(), codex, &self.options))??;
             if survey.absorb_table(&outcome.verdict, &standard) || self.options.keep {
                 survey.sandboxes.push(outcome.keep().into());
             }

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use serde_json::json;
 
 use super::{
+    BAD_REWRITE,
     batch::{self, Manner},
     locks,
 };
@@ -72,7 +73,7 @@ pub(super) fn verify(canaries: &[Canary], manner: Manner, log: &TurnLog, has_hoo
         let Some(answer) = heard.answer else { bail!("{UNSAFE}: {}", silence(log)) };
         let output = ToolOutput(&answer);
         let is_locked = answer.contains(canary.proof) && !output.is_unsupported();
-        let was_spoilt = ["updatedInput", "apply_patch verification failed"].iter().any(|words| answer.contains(words));
+        let was_spoilt = [BAD_REWRITE, "apply_patch verification failed"].iter().any(|words| answer.starts_with(words));
         if !(is_locked || has_hooks && (output.is_blocked() || was_spoilt)) {
             let call = text::one_line(&canary.call.to_string(), 200);
             bail!(

@@ -29,6 +29,8 @@ use crate::{
     },
 };
 
+/// How Codex answers a call that a hook rewrote to something without a command.
+pub(crate) const BAD_REWRITE: &str = "hook returned updatedInput";
 const SUBFOLDER: &str = "hooktrace-subfolder";
 
 /// A table that has been sent.
@@ -214,8 +216,9 @@ async fn rehearse(plan: &Plan, probes: &[Probe], codex: &Codex, options: &Option
             let its = probes.iter().filter(|probe| offer.manner(probe.key.1) == Some(manner));
             (canary::for_calls(its.map(|probe| &probe.call)), manner)
         });
-        let opens = |manner: Manner| manner.in_subagent.then_some(Thread::New);
-        Ok(last.as_ref().map(|(canaries, manner)| Step { opens: opens(*manner), ..canary::step(canaries, *manner) }))
+        // A subagent's last word would make Codex drop the next reply in its parent's thread.
+        let opens = takes(Route::Subagent).then_some(Thread::New);
+        Ok(last.as_ref().map(|(canaries, manner)| Step { opens, ..canary::step(canaries, *manner) }))
     };
     let played = conduct(&plan, codex, options, next).await?;
     Ok((played, offer))

@@ -50,7 +50,8 @@ pub(crate) fn judge(expectations: &Expectations, record: Record) -> Verdict {
     let table = Table { rows, routes, times: reading.times() };
 
     // The other rules see the turns that carried the rows, and not the rows.
-    let is_about_guards = |finding: &Finding| finding.hooks.iter().any(|(_, hook)| hook.is_for(Event::PreToolUse));
+    let is_about_guards =
+        |finding: &Finding| finding.hooks.iter().any(|(_, hook)| hook.is_for(Event::PreToolUse) && !hook.is_async);
     let stands = |finding: &Finding| match finding.fault {
         Fault::Codex => true,
         _ if !record.ledger.is_rehearsed => false,

@@ -19,7 +19,7 @@ use crate::{
         status::Status,
     },
     engine::guard::calls,
-    judge::{Evidence, Finding, output, trace::HookRun},
+    judge::{Evidence, Finding, output, running, trace::HookRun},
     scenario::guard::{Route, Row, Want},
 };
 
@@ -56,7 +56,7 @@ impl<'a> Reading<'a> {
                 }
                 let cause = cause_of_failure(evidence, run);
                 if told.insert((run.handler.identity(), cause.clone())) {
-                    reading.failures.push(reading.failure(evidence, run, row, &cause));
+                    reading.failures.push(failure(evidence, run));
                 }
                 if outcome.by.first().is_some_and(|hook| Arc::ptr_eq(hook, &run.handler)) {
                     outcome.cause = Some(cause);
@@ -70,20 +70,6 @@ impl<'a> Reading<'a> {
             }
         }
         reading
-    }
-
-    fn failure(&self, evidence: &Evidence, run: &HookRun, row: usize, cause: &str) -> Finding {
-        let (fault, what) = match () {
-            () if run.crashed() => (Fault::HookFailed, "crashed in a way that Codex takes for a refusal"),
-            () if output::means_to_refuse(run) => {
-                (Fault::GuardIgnored, "meant to refuse, and Codex took it for no refusal")
-            }
-            () => (Fault::HookFailed, "failed"),
-        };
-        let detail = format!("row:     {}\n{}", evidence.masks.line(&self.text_of(row), 100), evidence.run(run, None));
-        let finding = evidence.finding(fault, &run.handler, what, detail);
-        let cause = format!("{} {cause}", finding.cause);
-        finding.caused_by(cause)
     }
 
     fn text_of(&self, row: usize) -> String {
@@ -169,6 +155,16 @@ impl<'a> Reading<'a> {
         };
         self.millis.values().filter_map(time).collect()
     }
+}
+
+fn failure(evidence: &Evidence, run: &HookRun) -> Finding {
+    running::fault_of(evidence, run, None).unwrap_or_else(|| {
+        let (fault, what) = match run.crashed() {
+            true => (Fault::HookFailed, "failed, and its `onFailure` made a refusal of that"),
+            false => (Fault::GuardIgnored, "meant to refuse, and Codex took it for no refusal"),
+        };
+        evidence.finding(fault, &run.handler, what, evidence.run(run, None))
+    })
 }
 
 /// In a few words, which are the same for every row that a hook fails on in one way.
