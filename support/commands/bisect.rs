@@ -9,7 +9,10 @@ use serde_json::json;
 use super::{Answer, catalogue, compared::Compared, shared::Axes, subject};
 use crate::{
     codex::selection::{self, Target},
-    domain::error::{Result, bail},
+    domain::{
+        error::{Result, bail},
+        text,
+    },
     engine::Options,
     report::changes::{Behaviour, Change},
 };
@@ -32,9 +35,10 @@ pub(super) struct Bisect {
 
 impl Bisect {
     pub fn answer(self) -> Result<Answer> {
-        let compared = match self.file.is_dir() || subject::is_hooks(&self.file) {
-            true => Compared::hooks(&self.file, &self.axes)?,
-            false => Compared::scenario(catalogue::load(std::slice::from_ref(&self.file), None)?.remove(0), &self.axes),
+        let file = text::with_home(&self.file);
+        let compared = match file.is_dir() || subject::is_hooks(&file) {
+            true => Compared::hooks(&file, &self.axes)?,
+            false => Compared::scenario(catalogue::load(&[file], None)?.remove(0), &self.axes),
         };
         let [entry] = &compared[..] else {
             bail!("bisect follows one model on one surface; pick them with `--model` and `--surface`")

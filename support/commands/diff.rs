@@ -41,7 +41,7 @@ pub(super) struct Diff {
 impl Diff {
     fn compared(&self) -> Result<Vec<Compared>> {
         match &self.scenarios.paths[..] {
-            [path] if subject::is_hooks(path) => Compared::hooks(path, &self.axes),
+            [path] if subject::is_hooks(&text::with_home(path)) => Compared::hooks(path, &self.axes),
             _ => Ok(self
                 .scenarios
                 .load(None)?

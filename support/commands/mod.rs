@@ -130,7 +130,7 @@ impl Command {
 pub fn main() -> ExitCode {
     let Arguments { json, command } = Arguments::parse();
     let answer = command.answer(json).unwrap_or_else(|error| {
-        writeln!(io::stderr(), "hooktrace: {error}").ok();
+        writeln!(io::stderr(), "hooktrace: {}", text::for_a_log(&error.to_string())).ok();
         Answer { incomplete: true, ..Answer::new(false, "", json!({ "ok": false, "error": error.to_string() })) }
     });
     match answer.print(json) {

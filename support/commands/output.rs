@@ -44,18 +44,26 @@ pub(super) struct GitHub {
     github: bool,
 }
 
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 impl GitHub {
+    /// A summary that cannot be written must not cost the report of the runs, so this comes before them.
+    pub fn prepare(&self) -> Result<()> {
+        OutputFile::of(variable("GITHUB_STEP_SUMMARY").filter(|_| self.github).as_deref()).map(drop)
+    }
+
     /// The annotations go to stderr, which the runner reads too, so that stdout can still be JSON.
-    pub fn tell(&self, verdicts: &[String], sections: &[Section]) -> Result<()> {
+    pub fn tell(&self, verdicts: &[String], table: &[Vec<String>], sections: &[Section]) -> Result<()> {
         if !self.github {
             return Ok(());
         }
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let checkout = variable("GITHUB_WORKSPACE").unwrap_or(".".into());
         let checkout = checkout.canonicalize().context(checkout.display())?;
         sections.iter().flat_map(|section| section.annotations(&checkout)).for_each(|line| eprintln!("{line}"));
         let Some(file) = variable("GITHUB_STEP_SUMMARY") else { return Ok(()) };
-        let summary = github::summary(verdicts, sections);
+        let summary = github::summary(verdicts, table, sections);
         File::options()
             .append(true)
             .create(true)

@@ -79,6 +79,7 @@ fn locked(case: &Mutex<Case>) -> MutexGuard<'_, Case> {
 impl Run {
     pub fn answer(mut self, is_json: bool) -> Result<Answer> {
         let (began, junit) = (Instant::now(), OutputFile::of(self.junit.as_deref())?);
+        self.github.prepare()?;
         if self.scenarios.are_on_stdin() {
             if self.bless || self.snapshots.is_some() {
                 bail!("a scenario from stdin has no snapshot; save it as a file to bless it");
@@ -117,7 +118,7 @@ impl Run {
         junit.write(|| junit::of_cases(&cases))?;
         let (answer, tally) = answer(&cases);
         let sections: Vec<_> = owners.iter().zip(&cases).map(|(&owner, case)| section(&entries[owner], case)).collect();
-        self.github.tell(&[tally], &sections)?;
+        self.github.tell(&[tally], &[], &sections)?;
         Ok(answer)
     }
 

@@ -67,6 +67,14 @@ impl Finding {
         format!("{}\nhooks:   {}", self.evidence, names.join("\n         ")).trim_start().into()
     }
 
+    /// As its `Display`, where it hit all the hooks that there are, so that a long list of them would tell nothing.
+    pub fn of_every_hook(&self) -> String {
+        if self.hooks.len() <= NAMED_HOOKS {
+            return self.to_string();
+        }
+        format!("{}: all {}\n{}", self.fault, self.summary(), text::indent(&self.evidence, 4)).trim_end().into()
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         (self.fault, &self.cause) == (other.fault, &other.cause)
     }

@@ -1,7 +1,7 @@
 //! The result of one scenario on one release and axis, as `hooktrace run` reports it. It holds little
 //! but text, so a thousand of them take little memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -109,9 +109,10 @@ impl Case {
         format!("{}::{}", self.scenario, self.key)
     }
 
-    /// Nothing for a plain pass or a skip.
-    fn text(&self) -> Option<String> {
-        let mut remarks: Vec<_> = self.notes.iter().map(|note| format!("note: {note}")).collect();
+    /// Nothing for a plain pass or a skip. Scenarios that share hooks share notes, so those in `told` are left out.
+    fn text<'a>(&'a self, told: &mut HashSet<&'a str>) -> Option<String> {
+        let mut remarks: Vec<_> =
+            self.notes.iter().filter(|note| told.insert(note)).map(|note| format!("note: {note}")).collect();
         remarks.extend(self.guard.iter().map(|table| guard::text(&[(self.release.clone(), table)])));
         remarks.extend(self.sandbox.iter().map(|folder| format!("sandbox: {folder}")));
         let (word, body) = match self.result {
@@ -183,7 +184,8 @@ impl Summary<'_> {
     /// What passed comes first, so that the report ends on its failures and its verdict.
     pub fn text(&self) -> String {
         let (bad, good): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.result >= Ending::Failed);
-        let mut parts: Vec<_> = good.iter().filter_map(|case| case.text()).collect();
+        let mut told = HashSet::new();
+        let mut parts: Vec<_> = good.iter().filter_map(|case| case.text(&mut told)).collect();
         let unfired: String = self.unfired().iter().map(|it| format!("  {}: {}\n", it.hook, it.reason)).collect();
         parts.extend((!unfired.is_empty()).then(|| format!("Declared, but fired by no scenario:\n{unfired}")));
         let mut skips = BTreeMap::<_, usize>::new();
@@ -191,7 +193,7 @@ impl Summary<'_> {
             .filter(|case| case.result == Ending::Skipped)
             .for_each(|case| *skips.entry(&case.report).or_default() += 1);
         parts.extend(skips.iter().map(|(reason, count)| format!("{count} skipped: {reason}")));
-        parts.extend(bad.iter().filter_map(|case| case.text()));
+        parts.extend(bad.iter().filter_map(|case| case.text(&mut told)));
         parts.push(self.tally());
         parts.join("\n")
     }

@@ -2,14 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use regex::Regex;
+
 use super::{guard, io, table};
 use crate::{
     domain::{axis::SurfaceName, text},
-    judge::survey::{NAME_WIDTH, Row, Survey},
+    judge::survey::{CallRow, NAME_WIDTH, Row, Survey},
 };
 
 /// The table gives up a column, and a line its end, to stay within this.
 const WIDTH: usize = 120;
+const MAX_PLAIN_CALLS: usize = 4;
 
 /// Neighbouring surveys with the same findings.
 type Group<'a> = &'a [Survey];
@@ -29,11 +32,11 @@ impl Report<'_> {
 
     pub fn text(&self) -> String {
         let groups: Vec<Group> = self.surveys.chunk_by(are_alike).collect();
-        let mut parts = vec![self.preface.join("\n"), self.table(&groups)];
+        let mut parts = vec![self.preface.join("\n"), self.table()];
         let mut told = HashSet::new();
         for (index, group) in groups.iter().enumerate() {
             let (survey, heading) = (&group[group.len() - 1], format!("On Codex {}:", self.name(group)));
-            let mut blocks = seen(survey, self.shows_io);
+            let mut blocks = seen(survey, shared_start(self.surveys), self.shows_io);
             blocks.retain(|block| told.insert(block.clone()));
             blocks.push(faults(group, &groups[..index]));
             blocks.retain(|block| !block.is_empty());
@@ -59,27 +62,23 @@ impl Report<'_> {
             ..=2 => self.surveys.chunks(1).map(verdict).collect(),
             _ => self.surveys.chunk_by(are_alike).map(verdict).collect(),
         };
-        if self.surveys.iter().map(|survey| &survey.release).collect::<HashSet<_>>().len() > 2 {
+        let tested = self.surveys.iter().map(|survey| &survey.release).collect::<HashSet<_>>().len();
+        if tested > 2 {
             let ranges = works_on(self.surveys);
-            lines.push(format!(
-                "The hooks work on {}.",
-                if ranges.is_empty() {
-                    "none of these releases".into()
-                } else {
-                    format!("Codex {}", ranges.join(" and "))
-                }
-            ));
+            let which = if ranges.is_empty() { "none".into() } else { format!("Codex {},", ranges.join(" and ")) };
+            lines.push(format!("The hooks work on {which} of the {tested} releases tested."));
         }
         lines
     }
 
     /// Such as `0.139.0..0.148.0`, with what else tells it from the other surveys.
     fn name(&self, group: Group) -> String {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
-        let mut name = if first.release == last.release {
-            first.release.clone()
-        } else {
-            format!("{}..{}", first.release, last.release)
+        let first = &group[0];
+        let mut name = match group {
+            // Two releases are too few to speak for those between them.
+            [_, last] => format!("{}, {}", first.release, last.release),
+            [_, .., last] => format!("{}..{}", first.release, last.release),
+            _ => first.release.clone(),
         };
         if self.surveys.iter().any(|other| other.asked_model != first.asked_model) {
             name += &format!(" {}", first.asked_model);
@@ -90,10 +89,13 @@ impl Report<'_> {
         name
     }
 
-    fn table(&self, groups: &[Group]) -> String {
+    /// A heading, and a row for each hook.
+    pub fn rows(&self) -> Vec<Vec<String>> {
+        let groups: Vec<Group> = self.surveys.chunk_by(are_alike).collect();
+        let shared = shared_start(self.surveys);
         let naming = |row: &Row| {
             let event = row.matcher.as_ref().map_or(row.event.clone(), |matcher| format!("{} {matcher}", row.event));
-            vec![text::one_line(&row.hook, NAME_WIDTH), text::one_line(&event, 28), text::one_line(&row.declared, 60)]
+            vec![short_name(row, shared), text::one_line(&event, 28), text::one_line(&row.declared, 60)]
         };
         let mut lines = vec![["HOOK", "EVENT", "DECLARED IN"].map(String::from).to_vec()];
         if let [only] = self.surveys {
@@ -116,6 +118,11 @@ impl Report<'_> {
                 lines.push(naming(row).into_iter().chain(cells).collect());
             }
         }
+        lines
+    }
+
+    fn table(&self) -> String {
+        let mut lines = self.rows();
         let rendered = table::render(&lines);
         if lines.len() == 1 {
             return String::new();
@@ -126,6 +133,20 @@ impl Report<'_> {
         lines.iter_mut().for_each(|line| drop(line.remove(2)));
         table::render(&lines)
     }
+}
+
+/// Where a name is too long for the table, the words with which all names start, such as a plugin's own name.
+fn shared_start(surveys: &[Survey]) -> &str {
+    let names = || surveys.iter().flat_map(|survey| &survey.hooks).map(|row| &*row.hook);
+    let Some(long) = names().find(|name| name.chars().count() > NAME_WIDTH) else { return "" };
+    let mut starts = long.rmatch_indices(' ').map(|(space, _)| &long[..=space]);
+    let is_shared = |start: &&str| names().all(|name| name.starts_with(start) && name.len() > start.len());
+    starts.find(is_shared).filter(|_| names().any(|name| name != long)).unwrap_or_default()
+}
+
+fn short_name(row: &Row, shared_start: &str) -> String {
+    let mark = if shared_start.is_empty() { "" } else { "…" };
+    text::one_line(&format!("{mark}{}", &row.hook[shared_start.len()..]), NAME_WIDTH)
 }
 
 fn are_alike(a: &Survey, b: &Survey) -> bool {
@@ -168,24 +189,30 @@ pub(crate) fn brief(row: &Row) -> String {
 }
 
 /// What is no fault: the calls, what hooks said, and the notes.
-fn seen(survey: &Survey, shows_io: bool) -> Vec<String> {
+fn seen(survey: &Survey, shared_start: &str, shows_io: bool) -> Vec<String> {
     let block = |heading: &str, rows: Vec<Vec<String>>| {
         let lines: Vec<_> =
             table::render(&rows).lines().map(|line| format!("\n  {}", text::one_line(line, 2 * WIDTH))).collect();
         (!rows.is_empty()).then(|| format!("{heading}{}", lines.concat()))
     };
-    let calls = survey.calls.iter().map(|row| {
+    let mut calls: Vec<_> = survey.calls.iter().collect();
+    // The first probe's calls hold the user's own commands. Of the others, those that simply ran are only counted.
+    let is_plain = |row: &&CallRow| {
+        row.outcome == "ran" && row.model.is_none() && !["shell:", "patch:"].iter().any(|it| row.call.starts_with(it))
+    };
+    let plain = calls.iter().copied().filter(is_plain).count();
+    let counted = (plain > MAX_PLAIN_CALLS).then(|| vec![format!("{plain} other calls"), "ran".into()]);
+    calls.retain(|row| counted.is_none() || !is_plain(row));
+    let calls = calls.iter().map(|row| {
         vec![
             text::one_line(&row.call, 100),
             row.model.iter().map(|model| format!("under {model}: ")).collect::<String>() + &row.outcome,
         ]
     });
     let said = survey.hooks.iter().flat_map(|row| {
-        row.said
-            .iter()
-            .map(|said| vec![text::one_line(&row.hook, NAME_WIDTH), text::one_line(said, WIDTH - NAME_WIDTH - 5)])
+        row.said.iter().map(|said| vec![short_name(row, shared_start), text::one_line(said, WIDTH - NAME_WIDTH - 5)])
     });
-    let mut blocks = Vec::from_iter(block("The model's calls:", calls.collect()));
+    let mut blocks = Vec::from_iter(block("The model's calls:", calls.chain(counted).collect()));
     blocks.extend(block("What the hooks said:", said.collect()));
     let samples = survey.hooks.iter().flat_map(|row| row.samples.iter().map(|seen| io::of_a_run(&row.hook, seen)));
     blocks.extend(samples.filter(|_| shows_io));
@@ -204,9 +231,40 @@ fn seen(survey: &Survey, shows_io: bool) -> Vec<String> {
     let unchecked = unchecked.iter().map(|(reason, names)| {
         format!("not triggered, so not checked: {}\n{}", names.join(", "), text::indent(reason, 4))
     });
+    blocks.push(unchecked.chain(notes(&survey.notes)).collect::<Vec<_>>().join("\n"));
     blocks
-        .push(unchecked.chain(survey.notes.iter().map(|note| format!("note: {note}"))).collect::<Vec<_>>().join("\n"));
-    blocks
+}
+
+/// A long note on a hook does without the hook's file, and hooks that have the same one share it.
+fn notes(notes: &[String]) -> Vec<String> {
+    let about_a_hook = Regex::new(r"^(\w+ hook `.*?`) \([^()]*\): (.*)$").expect("the pattern is valid");
+    let mut shared: Vec<(Vec<&str>, &str)> = Vec::new();
+    for note in notes {
+        let parts = about_a_hook.captures(note).filter(|_| note.chars().count() + "note: ".len() > WIDTH);
+        let (hook, said) = parts.map(|it| it.extract().1).map_or((None, &**note), |[hook, said]| (Some(hook), said));
+        match shared.iter_mut().find(|(_, known)| *known == said) {
+            Some((hooks, _)) => hooks.extend(hook),
+            None => shared.push((Vec::from_iter(hook), said)),
+        }
+    }
+    let shown = |(hooks, said): &(Vec<&str>, &str)| match &hooks[..] {
+        [] => format!("note: {said}"),
+        _ => format!("{}:\n    {}", wrapped(&format!("note: {}", hooks.join(", "))), wrapped(said)),
+    };
+    shared.iter().map(shown).collect()
+}
+
+/// Breaks a long line after commas, so that no phrase is torn.
+fn wrapped(line: &str) -> String {
+    let mut lines = vec![String::new()];
+    for phrase in line.split_inclusive(", ") {
+        match lines.last_mut().filter(|last| last.is_empty() || last.chars().chain(phrase.chars()).count() < WIDTH - 6)
+        {
+            Some(last) => *last += phrase,
+            None => lines.push(phrase.into()),
+        }
+    }
+    lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n    ")
 }
 
 /// What an earlier group has explained is only named.
@@ -218,6 +276,7 @@ fn faults(group: Group, earlier: &[Group]) -> String {
             match earlier.iter().map(|group| &group[0]).find(|other| other.faults.iter().any(|it| it.is_like(finding)))
             {
                 Some(other) => format!("{}: {}, as on {}", finding.fault, finding.summary(), other.release),
+                None if finding.hooks.len() == survey.hooks.len() => finding.of_every_hook(),
                 None => finding.to_string(),
             },
         );

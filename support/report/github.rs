@@ -57,9 +57,20 @@ impl Section<'_> {
     }
 }
 
-pub(crate) fn summary(verdicts: &[String], sections: &[Section]) -> String {
+/// The first row is the heading.
+fn markdown_table(rows: &[Vec<String>]) -> Option<String> {
+    let line = |row: &Vec<String>| {
+        format!("| {} |", row.iter().map(|cell| text::markdown(cell)).collect::<Vec<_>>().join(" | "))
+    };
+    let (heading, body) = rows.split_first().filter(|(_, body)| !body.is_empty())?;
+    let rule = format!("|{}", "---|".repeat(heading.len()));
+    Some([line(heading), rule].into_iter().chain(body.iter().map(line)).collect::<Vec<_>>().join("\n"))
+}
+
+pub(crate) fn summary(verdicts: &[String], table: &[Vec<String>], sections: &[Section]) -> String {
     let mut parts = vec!["## hooktrace".to_owned()];
     parts.extend(verdicts.iter().map(|verdict| text::markdown(verdict)));
+    parts.extend(markdown_table(table));
     for section in sections.iter().filter(|section| !section.faults.is_empty()) {
         parts.push(format!("### {}", text::markdown(&section.title)));
         for finding in section.faults {

@@ -65,10 +65,21 @@ fn it_triggers_every_event_and_matcher() {
 fn a_plugin_gets_a_row_for_each_hook() {
     let plugin = in_checkout("docs/example-plugin");
     let text = Desk::new().hooktrace(&["check", &plugin, "--shell", "git push --force"]).assert().success().text();
-    insta::assert_snapshot!(regex::Regex::new("[0-9]+ ms").unwrap().replace_all(&text, "N ms"), @"
-    HOOK   EVENT            DECLARED IN       LOADED  TRUSTED  RAN  STATUS     EFFECT            TIME
-    brief  SessionStart     hooks/hooks.json  yes     yes      1    completed  added context     N ms
-    guard  PreToolUse Bash  hooks/hooks.json  yes     yes      1    blocked    refused the call  N ms
+    let steady = text.split_once(" (model ").unwrap().0;
+    insta::assert_snapshot!(regex::Regex::new("[0-9]+ ms").unwrap().replace_all(steady, "N ms"), @"
+    The trust is hooktrace's own. A user must give theirs; `hooktrace doctor` shows whether they have.
+
+    HOOK   EVENT            DECLARED IN       RAN  STATUS     EFFECT            TIME
+    brief  SessionStart     hooks/hooks.json  1    completed  added context     N ms
+    guard  PreToolUse Bash  hooks/hooks.json  1    blocked    refused the call  N ms
+
+    The model's calls:
+      shell: git push --force        refused by `guard`: Forced pushes are not allowed here
+      patch: Add hooktrace_probe.py  ran
+
+    What the hooks said:
+      brief  context: Never force a push.
+      guard  feedback: Forced pushes are not allowed here
 
     Codex 0.177.3: 2 of 2 hooks ran, no fault
     ");
@@ -120,7 +131,7 @@ fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str, #[case] shown
     desk.write("hooks.json", hooks_json(&[("Stop", "", &format!(r#"echo "Traceback in {place}" >&2; exit 1"#))]));
     let report = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("{OLD},{NEW}")]).assert().code(1).text();
     assert_eq!(report.matches("stderr:  Traceback in").count(), shown, "{report}");
-    assert_eq!(report.contains("failed, as on 0.139.0"), shown == 1, "{report}");
+    assert_eq!(report.contains("On Codex 0.177.3:"), shown == 2, "{report}");
 }
 
 fn stop_hook() -> String {
@@ -155,8 +166,8 @@ fn stop_hook() -> String {
 )]
 #[case::missing_package(hooks_json(&[("Stop", "", r#"node -e 'require("absent")'"#)]), &["cause:   an import is missing"])]
 #[case::missing_node_script(hooks_json(&[("Stop", "", "node absent.js")]), &["cause:   a file is missing"])]
-#[case::crashed_guard(hooks_json(&[("PreToolUse", "", "node -e 'throw 1'")]), &["a crash or exit 1 lets the call run"])]
-#[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["no-hooks: ", "`bash` fits none", "`Bash`"])]
+#[case::crashed_guard(hooks_json(&[("PreToolUse", "", "node -e 'throw 1'")]), &["the call ran: a hook that fails refuses nothing"])]
+#[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["dead-matcher: ", "`bash` can never fit", "`Bash`"])]
 fn a_failure_names_its_cause(#[case] content: String, #[case] cause: &[&str]) {
     Desk::new().write("hooks.json", content).hooktrace(&["check", "hooks.json"]).assert().code(1).says(cause);
 }

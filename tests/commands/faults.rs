@@ -15,6 +15,15 @@ const MAX_TIME: Duration = Duration::from_secs(60);
 /// Above the 64 MiB that one turn may send, and far below what these faults send.
 const MAX_MEMORY_KB: u64 = 90_000;
 
+/// Linux keeps the peak of a process. Elsewhere there is only its present size.
+fn memory_kb(process: u32) -> Option<u64> {
+    if let Ok(status) = std::fs::read_to_string(format!("/proc/{process}/status")) {
+        return status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+    }
+    let listed = std::process::Command::new("ps").args(["-o", "rss=", "-p", &process.to_string()]).output().ok()?;
+    String::from_utf8_lossy(&listed.stdout).trim().parse().ok()
+}
+
 /// The exit code and the report of `hooktrace run`, whose peak memory is sampled as it goes.
 fn run_bounded(scenario: &str, codex: Option<String>) -> (Option<i32>, String) {
     // A download must not count against the time.
@@ -24,13 +33,11 @@ fn run_bounded(scenario: &str, codex: Option<String>) -> (Option<i32>, String) {
     command.args(["run", "--no-snapshots", "--json"]).envs(codex.map(|codex| ("CODEX_BIN", codex)));
     let mut child = command.stdout(File::create(desk.path("report")).unwrap()).spawn().unwrap();
     while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let sample =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
-        peak_kb = sample.unwrap_or(peak_kb);
+        peak_kb = peak_kb.max(memory_kb(child.id()).unwrap_or_default());
         std::thread::sleep(Duration::from_millis(10));
     }
     let report = desk.read("report");
+    assert!(peak_kb > 0, "its memory was never measured");
     assert!(
         began.elapsed() < MAX_TIME && peak_kb < MAX_MEMORY_KB && report.len() < 100_000,
         "{peak_kb} kB, {} bytes",

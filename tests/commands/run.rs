@@ -75,7 +75,7 @@ fn repeating_catches_a_trace_that_varies() {
 }
 
 #[test]
-fn it_ends_with_the_hooks_that_no_scenario_fired() {
+fn it_lists_the_hooks_that_no_scenario_fired_and_gives_a_note_once() {
     let desk = Desk::new();
     desk.write(
         "hooks.json",
@@ -87,14 +87,11 @@ fn it_ends_with_the_hooks_that_no_scenario_fired() {
         "hooks_file = 'hooks.json'\nturn = [{ prompt = 'Go.', model = [{ shell = 'true' }, { say = 'Done.' }] }]",
     );
     let text = desk.hooktrace(&["run", "--no-snapshots"]).assert().success().text();
-    let unfired: Vec<_> =
-        text.lines().skip_while(|line| !line.starts_with("Declared, but fired by no scenario")).skip(1).collect();
+    let unfired = text.split_once("Declared, but fired by no scenario:\n").unwrap().1;
+    let unfired: Vec<_> = unfired.lines().take_while(|line| !line.is_empty()).collect();
     assert_eq!(unfired.len(), 1, "{text}");
-    assert!(
-        unfired[0].contains(": unused")
-            && unfired[0].contains("`shell` fits none of the tool names that Codex used: `Bash`"),
-        "{text}"
-    );
+    assert!(unfired[0].contains(": unused") && unfired[0].contains("hooks see every shell call as `Bash`"), "{text}");
+    assert_eq!(text.matches("note: dead-matcher").count(), 1, "{text}");
 }
 
 #[test]
@@ -129,7 +126,11 @@ fn hostile_output_stays_text_and_credentials_stay_out() {
     "true",
     "script: turn 1: Codex never asked for 1 of the scripted replies"
 )]
-#[case::beyond("[{ shell = 'true' }]", "true", "script: turn 1: Codex made a request beyond the script")]
+#[case::beyond(
+    "[{ say = 'a' }]",
+    "test -e once || { touch once; echo more >&2; exit 2; }",
+    "blocked, so Codex asked the model again, beyond the script"
+)]
 #[case::unsupported(
     "[{ tool = 'fly' }, { say = 'a' }]",
     "true",
@@ -187,16 +188,22 @@ fn each_kind_of_expectation_can_fail() {
 }
 
 #[rstest]
-#[case::by_default(&[], false)]
-#[case::when_asked_for(&["--plugin-mcp"], true)]
-fn the_mcp_servers_of_a_plugin_start_only_when_asked_for(#[case] arguments: &[&str], #[case] starts: bool) {
+#[case::by_default(&[], false, 0, "1 passed")]
+// `touch` is no MCP server, so Codex cannot start a thread that requires it.
+#[case::when_asked_for(&["--plugin-mcp"], true, 1, "required MCP servers failed")]
+fn the_mcp_servers_of_a_plugin_start_only_when_asked_for(
+    #[case] arguments: &[&str],
+    #[case] starts: bool,
+    #[case] code: i32,
+    #[case] said: &str,
+) {
     let desk = Desk::new();
     let server =
         json!({ "mcpServers": { "own": { "command": "touch", "args": [desk.path("started")], "required": true } } });
     desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#).write("p/.mcp.json", server.to_string());
     desk.write("p/hooks/hooks.json", hooks_json(&[("Stop", "", "true")]))
         .write("a.toml", "plugin = 'p'\nturn = [{ prompt = 'Hi.' }]");
-    desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).args(arguments).output().unwrap();
+    desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).args(arguments).assert().code(code).says(&[said]);
     assert_eq!(desk.path("started").exists(), starts);
 }
 

@@ -73,6 +73,7 @@ pub(super) struct Check {
 impl Check {
     pub fn answer(mut self, is_json: bool) -> Result<Answer> {
         let (junit, table) = (OutputFile::of(self.junit.as_deref())?, self.rows.table()?);
+        self.github.prepare()?;
         let mut subject = Installable::at(&self.path)?;
         self.preparation.apply_to(&mut subject.plan)?;
         subject.plan.settings.only = self.only.clone().or(self.stdin_of.clone());
@@ -91,7 +92,7 @@ impl Check {
         let answer = |surveys: &[Survey]| {
             let report = check::Report { surveys, preface: &preface, shows_io: self.show_io, rerun: rerun.clone() };
             let json = json!({ "ok": report.held(), "releases": surveys, "works_on": check::works_on(surveys), "notes": subject.notes });
-            (Answer::new(report.held(), report.text(), json), report.verdicts())
+            (Answer::new(report.held(), report.text(), json), report.verdicts(), report.rows())
         };
         let interrupted =
             |done: Vec<Result<Survey>>| answer(&done.into_iter().flatten().collect::<Vec<_>>()).0.interrupted(is_json);
@@ -104,7 +105,7 @@ impl Check {
         if self.stdin_of.is_some() {
             return stdin_alone(&surveys[0]);
         }
-        let (answer, verdicts) = answer(&surveys);
+        let (answer, verdicts, rows) = answer(&surveys);
         junit.write(|| junit::of_surveys(&surveys))?;
         let section = |survey| Section {
             title: format!("Codex {}", Survey::title(survey)),
@@ -112,7 +113,7 @@ impl Check {
             root: subject.root.as_deref(),
             file: None,
         };
-        self.github.tell(&verdicts, &surveys.iter().map(section).collect::<Vec<_>>())?;
+        self.github.tell(&verdicts, &rows, &surveys.iter().map(section).collect::<Vec<_>>())?;
         Ok(answer)
     }
 

@@ -23,7 +23,7 @@ const MAX_MESSAGE: usize = 16 << 20;
 /// For what is kept of one turn's messages.
 const MAX_TURN: usize = 64 << 20;
 /// Charged for each kept message, however short.
-const MESSAGE_OVERHEAD: usize = 500;
+const MESSAGE_OVERHEAD: usize = 1000;
 /// How long after its stdout closes Codex may take to exit, for the two to count as one event.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
