@@ -130,3 +130,32 @@ fn a_damaged_binary_is_named_with_its_cure() {
         .stderr(contains("the cached Codex 0.177.3 is damaged"))
         .stderr(contains("hooktrace cache prune --codex 0.177.3"));
 }
+
+#[tokio::test]
+async fn npm_heeds_the_npmrc_of_the_project() {
+    let (desk, registry) = (Desk::new(), registry(tarball()).await);
+    desk.write("package.json", "{}").write(".npmrc", format!("@openai:registry={}", registry.uri()));
+    // Without that file, npm asks a server that has nothing.
+    let empty = MockServer::start().await;
+    hooktrace(&desk, &empty.uri(), &["fetch", "--codex", "latest"]).assert().success().says(&[UNPINNED]);
+}
+
+#[test]
+fn a_damaged_template_is_made_again() {
+    let (desk, codex) = (Desk::new(), Codex::release(NEW).unwrap());
+    let drive = || hooktrace(&desk, "", &["drive"]).env("CODEX_BIN", codex.path()).assert().success();
+    drive();
+    let template = format!("cache/templates/{}", desk.list("cache/templates")[0]);
+    let database = desk.list(&template).into_iter().find(|name| name.ends_with(".sqlite")).unwrap();
+    let database = desk.path(&format!("{template}/{database}"));
+    let is_a_database = || std::fs::read(&database).unwrap().starts_with(b"SQLite format 3");
+
+    std::fs::write(&database, "cut short").unwrap();
+    drive();
+    assert!(is_a_database());
+
+    // A folder in its place stops root too, which a file's mode would not.
+    std::fs::remove_file(&database).and_then(|()| std::fs::create_dir(&database)).unwrap();
+    drive();
+    assert!(is_a_database());
+}

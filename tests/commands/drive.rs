@@ -110,3 +110,12 @@ async fn a_prepared_home_keeps_its_own_trust() {
     std::fs::write(home.join("hooks.json"), edited).unwrap();
     drive().code(1).says(&["untrusted: Stop hook `tac >/dev/null`", "it is modified"]);
 }
+
+#[test]
+fn a_path_is_driven_as_what_it_holds() {
+    let desk = Desk::new();
+    desk.write("project/.codex/hooks.json", hooks_json(&[("SessionStart", "", "cat notes; touch made")]));
+    desk.write("project/notes", "Use tabs.");
+    desk.hooktrace(&["drive", "project"]).assert().success().says(&["(project)  completed", "context: Use tabs."]);
+    assert_eq!(desk.list("project"), [".codex", "notes"]);
+}

@@ -1,6 +1,6 @@
 //! The real omo plugin, and the states of it on which its own driver script gives the wrong verdict.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use assert_cmd::{Command, assert::Assert};
 
@@ -18,15 +18,19 @@ fn setup(name: &str, more: &str) -> String {
     format!("{}\n{more}", scenario(name)["setup"].as_str().unwrap())
 }
 
+/// The flags that keep omo from calling its servers.
+fn quiet_variables(name: &str) -> Vec<String> {
+    let variables = scenario(name)["env"].as_table().unwrap().clone();
+    variables.iter().map(|(variable, value)| format!("--env={variable}={}", value.as_str().unwrap())).collect()
+}
+
 /// The command with the plugin's folder as its next argument, in the quiet setup of the scenario `name`.
 fn on_plugin(desk: &Desk, arguments: &[&str], name: &str, more_setup: &str) -> Command {
     let file = in_checkout(&format!("tests/scenarios/omo/{name}.toml"));
     let fetched = desk.hooktrace(&["fetch", &file, "--json"]).assert().success().json();
     let mut command = desk.hooktrace(arguments);
     command.arg(format!("{}/packages/omo-codex/plugin", fetched["packages"][0]["path"].as_str().unwrap()));
-    for (variable, value) in scenario(name)["env"].as_table().unwrap() {
-        command.args(["--env", &format!("{variable}={}", value.as_str().unwrap())]);
-    }
+    command.args(quiet_variables(name));
     command.args(["--setup", &setup(name, more_setup), "--codex", OLD]);
     command
 }
@@ -60,7 +64,7 @@ fn emptied_scripts_fail() {
 #[test]
 fn untrusted_hooks_fail() {
     let failed = run_altered("distrust", vec!["ultrawork/dist", "Stop"]).code(1);
-    failed.says(&["untrusted: UserPromptSubmit hook `node \"components/ultrawork", "untrusted: Stop hook"]);
+    failed.says(&["untrusted: 3 hooks: ", "hooks:   UserPromptSubmit hook `node \"components/ultrawork"]);
 }
 
 #[test]
@@ -87,4 +91,34 @@ fn a_stop_hook_that_rightly_blocks_once_passes() {
         .assert()
         .success()
         .says(&["(plugin)  blocked"]);
+}
+
+/// On its first start, omo edits its own .mcp.json from a background process. Here its hook does so before it ends.
+#[test]
+fn the_report_on_a_plugin_that_loses_its_trust_fits_one_screen() {
+    let edits = r#"echo 'import("node:fs").then((fs) => fs.appendFileSync(`${process.env.PLUGIN_ROOT}/.mcp.json`, " "))' \
+        >"$PLUGIN_ROOT/components/bootstrap/dist/cli.js""#;
+    let desk = Desk::new();
+    let mut command = desk.hooktrace(&["check", "npm:oh-my-openagent@4.19.4", "--setup", &setup(GOAL, edits)]);
+    let checked = command.args(quiet_variables(GOAL)).assert().code(1);
+
+    checked.says(&[
+        "\nuntrusted: all 23 hooks: each lost its trust during the run\n",
+        ".mcp.json changed",
+        ", 1 fault",
+    ]);
+    let report = checked.text();
+    let lines: Vec<_> = report.lines().filter(|line| !line.starts_with("rerun: ")).collect();
+    assert!(lines.len() <= 55 && lines.iter().all(|line| line.chars().count() <= 120), "{report}");
+
+    let rows = lines.iter().skip_while(|line| !line.starts_with("HOOK")).skip(1).take_while(|line| !line.is_empty());
+    let names: BTreeSet<Vec<_>> =
+        rows.map(|row| row.split("  ").filter(|it| !it.is_empty()).take(2).collect()).collect();
+    assert!(names.len() == 23 && names.iter().all(|name| !name[0].ends_with('…')), "{report}");
+
+    let [sandbox] = &desk.list(".tmp")[..] else { panic!("{report}") };
+    assert!(report.contains(&format!("/{sandbox}\n")), "{report}");
+    assert!(
+        desk.read(&format!(".tmp/{sandbox}/codex-home/plugins/cache/hooktrace/omo/4.19.4/.mcp.json")).ends_with(' ')
+    );
 }

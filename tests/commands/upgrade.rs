@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::json;
 
-use crate::desk::{Desk, NEW, OLD, Printed, in_checkout};
+use crate::desk::{Desk, NEW, OLD, Printed, hooks_json, in_checkout};
 
 fn reported(name: &str) -> String {
     in_checkout(&format!("tests/scenarios/reported/{name}.toml"))
@@ -91,4 +91,31 @@ fn tidy_folds_equal_neighbours_and_drops_review_notes() {
     desk.hooktrace(&["tidy"]).assert().success().says(&["1 snapshot folded"]);
     assert_eq!(desk.list("snapshots"), ["a@0.101.0.snap", "a@0.99.0.snap"]);
     assert_eq!(desk.read("snapshots/a@0.101.0.snap"), "---\nsource: hooktrace\n---\ny\n");
+}
+
+fn desk_with_a_plugin(event: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
+    desk.write("p/hooks/hooks.json", hooks_json(&[(event, "", "true")]));
+    desk
+}
+
+#[test]
+fn diff_takes_a_plugin_that_has_no_scenario() {
+    let (desk, releases) = (desk_with_a_plugin("PreModelRequest"), format!("{OLD},{NEW}"));
+    desk.hooktrace(&["diff", "p", "--codex", &releases]).assert().code(1).says(&[
+        "Effect changed: p\n",
+        "true  not-loaded\n",
+        "true  completed\n",
+        "It fails (not-loaded) on 0.139.0, and passes on 0.177.3.",
+    ]);
+}
+
+#[test]
+#[ignore = "needs Codex 0.140.0 and 0.141.0"]
+fn bisect_takes_a_plugin_that_has_no_scenario() {
+    let desk = desk_with_a_plugin("Stop");
+    desk.write("p/hooks/hooks.json", desk.read("p/hooks/hooks.json").replacen('{', r#"{"description":"x","#, 1));
+    let found = desk.hooktrace(&["bisect", "p", "--good", OLD, "--bad", "0.141.0", "--json"]).assert().success().json();
+    assert_eq!(json!([found["first"], found["change"]["faults_after"]]), json!(["0.140.0", ["not-loaded"]]));
 }
