@@ -7,12 +7,11 @@ use regex::Regex;
 use super::{guard, io, table};
 use crate::{
     domain::{axis::SurfaceName, text},
-    judge::survey::{CallRow, NAME_WIDTH, Row, Survey},
+    judge::survey::{NAME_WIDTH, Row, Survey},
 };
 
 /// The table gives up a column, and a line its end, to stay within this.
 const WIDTH: usize = 120;
-const MAX_PLAIN_CALLS: usize = 4;
 
 /// Neighbouring surveys with the same findings.
 type Group<'a> = &'a [Survey];
@@ -195,15 +194,7 @@ fn seen(survey: &Survey, shared_start: &str, shows_io: bool) -> Vec<String> {
             table::render(&rows).lines().map(|line| format!("\n  {}", text::one_line(line, 2 * WIDTH))).collect();
         (!rows.is_empty()).then(|| format!("{heading}{}", lines.concat()))
     };
-    let mut calls: Vec<_> = survey.calls.iter().collect();
-    // The first probe's calls hold the user's own commands. Of the others, those that simply ran are only counted.
-    let is_plain = |row: &&CallRow| {
-        row.outcome == "ran" && row.model.is_none() && !["shell:", "patch:"].iter().any(|it| row.call.starts_with(it))
-    };
-    let plain = calls.iter().copied().filter(is_plain).count();
-    let counted = (plain > MAX_PLAIN_CALLS).then(|| vec![format!("{plain} other calls"), "ran".into()]);
-    calls.retain(|row| counted.is_none() || !is_plain(row));
-    let calls = calls.iter().map(|row| {
+    let calls = survey.calls.iter().map(|row| {
         vec![
             text::one_line(&row.call, 100),
             row.model.iter().map(|model| format!("under {model}: ")).collect::<String>() + &row.outcome,
@@ -212,7 +203,7 @@ fn seen(survey: &Survey, shared_start: &str, shows_io: bool) -> Vec<String> {
     let said = survey.hooks.iter().flat_map(|row| {
         row.said.iter().map(|said| vec![short_name(row, shared_start), text::one_line(said, WIDTH - NAME_WIDTH - 5)])
     });
-    let mut blocks = Vec::from_iter(block("The model's calls:", calls.chain(counted).collect()));
+    let mut blocks = Vec::from_iter(block("The model's calls:", calls.collect()));
     blocks.extend(block("What the hooks said:", said.collect()));
     let samples = survey.hooks.iter().flat_map(|row| row.samples.iter().map(|seen| io::of_a_run(&row.hook, seen)));
     blocks.extend(samples.filter(|_| shows_io));

@@ -75,7 +75,11 @@ fn scenarios_share_defaults_and_each_tests_one_hook_of_a_plugin() {
     let report = desk.hooktrace(&["run", "hooks", "--no-snapshots", "--json"]).assert().code(1).json();
 
     assert_eq!(json!([report["runs"], report["results"][0]["result"]]), json!([2, "passed"]), "{report:#}");
-    insta::assert_snapshot!(summaries(&report["results"][1]), @"");
+    insta::assert_snapshot!(summaries(&report["results"][1]), @"
+    turn 1: `deaf` wrote nothing to stdout that holds `3 reviews for Zoë! Soon.`
+    turn 1: `deaf` should read its stdin, but it left it unread
+    turn 1: the file `$PLUGIN_DATA/last` should exist
+    ");
 }
 
 #[test]
@@ -85,10 +89,12 @@ fn a_command_that_ran_in_the_sandbox_has_run_though_its_retry_is_declined() {
         sandbox = "workspace-write"
         approval_policy = "on-failure"
         write = { ".codex/keep" = "" }
+        # The newer shell tool offers a retry only if the command fails within a moment, which is a race.
+        flags = ["features.unified_exec=false"]
         [[turn]]
         prompt = "Go."
         approval = "decline"
-        model = [{ shell = "touch made; touch .codex/protected" }, { say = "Done." }]
+        model = [{ tool = "shell_command", args.command = "touch made; touch .codex/protected" }]
         expect = { calls = ["ran"], approvals = 1, files = ["made"], no_files = [".codex/protected"] }"#;
     Desk::new().hooktrace(&["run", "-", "--codex", OLD]).write_stdin(scenario).assert().success();
 }

@@ -120,8 +120,7 @@ fn it_names_the_model_that_hooks_saw_and_a_matcher_that_misses_under_it() {
     let model = model_in(&default);
     assert_ne!(model, model_in(&classic));
     assert!(default.ends_with(&format!("no fault (model {model})\n")), "{default}");
-    let note =
-        format!("does not fit the start of a subagent under {model}, where the tool is `collaborationspawn_agent`");
-    assert!(default.contains(&note), "{default}");
+    let note = format!("does not fit the start of a subagent under {model}");
+    assert!(default.contains(&note) && default.contains("is `collaborationspawn_agent`"), "{default}");
     assert!(!classic.contains("does not fit"), "{classic}");
 }

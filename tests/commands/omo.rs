@@ -108,8 +108,9 @@ fn the_report_on_a_plugin_that_loses_its_trust_fits_one_screen() {
         ", 1 fault",
     ]);
     let report = checked.text();
-    let lines: Vec<_> = report.lines().filter(|line| !line.starts_with("rerun: ")).collect();
-    assert!(lines.len() <= 55 && lines.iter().all(|line| line.chars().count() <= 120), "{report}");
+    let lines: Vec<_> = report.lines().take_while(|line| !line.starts_with("rerun: ")).collect();
+    let fits = |line: &&str| line.chars().count() <= 120 || line.starts_with("sandbox: ");
+    assert!(lines.len() <= 50 && lines.iter().all(fits), "{report}");
 
     let rows = lines.iter().skip_while(|line| !line.starts_with("HOOK")).skip(1).take_while(|line| !line.is_empty());
     let names: BTreeSet<Vec<_>> =

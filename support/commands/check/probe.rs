@@ -79,6 +79,11 @@ pub(in crate::commands) fn survey(
         return Ok(survey);
     }
     let active: Vec<_> = journal.handlers().filter(|handler| handler.state == State::Active).map(Arc::as_ref).collect();
+    // Each further probe would lose the plugin's trust again, and show nothing more.
+    let trace = &first.verdict.trace;
+    if trace.lost.len() >= active.len() && trace.runs().any(|(run, _)| !run.was_started()) {
+        return Ok(survey);
+    }
     // A matcher that has fitted one name can have other alternatives.
     let waiting: Vec<_> = active.iter().copied().filter(|it| !it.matches("\0") || !survey.has_run(it)).collect();
     for probe in probes.further(&waiting) {
