@@ -10,9 +10,11 @@ use crate::domain::{
     call::Action,
     event::Event,
     handler::{Handler, State},
-    report::{Fact, Run},
-    status::{RunStatus, Status},
+    report::{Entry, Fact, Run},
+    status::{EntryKind, RunStatus, Status},
 };
+
+const UNSTARTED: &str = "it failed before its process was seen, and Codex does not say why";
 
 pub(super) fn apply(turn: &Turn, batches: &mut Vec<Batch>, unknowns: &mut Vec<String>) {
     let mut announced: BTreeMap<&str, Vec<&RunStatus>> = BTreeMap::new();
@@ -91,7 +93,10 @@ fn without_a_process(turn: &Turn, name: &str, ran: &HashSet<i64>, statuses: &[&R
             Some(handler) => Run::of(handler, name.into(), status.clone()),
             None => Run::of_no_handler(name.into(), status.clone()),
         };
-        Batch { thread: turn.log.thread.clone(), after, event, runs: vec![Run { call, ..run }] }
+        let is_unstarted = *status == Status::Failed && handler.is_some_and(|handler| handler.kind == "command");
+        let entries =
+            is_unstarted.then(|| Entry { kind: EntryKind::Error, text: UNSTARTED.into() }).into_iter().collect();
+        Batch { thread: turn.log.thread.clone(), after, event, runs: vec![Run { call, entries, ..run }] }
     };
     due.into_iter().zip(statuses).map(batch).collect()
 }

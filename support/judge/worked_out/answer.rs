@@ -18,8 +18,8 @@ use crate::domain::{
 pub(crate) enum Ending {
     Exit(i32),
     Signal,
-    /// After so many seconds.
-    TimedOut(u64),
+    /// After so many seconds, where the release lists them.
+    TimedOut(Option<u64>),
     /// It exited while Codex was still writing its input, on a release that minds.
     BrokenPipe,
 }
@@ -89,7 +89,8 @@ impl Output<'_> {
         let passes_stderr_on = matches!(event, PreCompact | PostCompact | SessionEnd);
         let can_block = matches!(event, UserPromptSubmit | Stop | SubagentStop) || event.is_about_a_tool();
         match (self.ending, stderr) {
-            (Ending::TimedOut(seconds), _) => answer.fails(format!("hook timed out after {seconds}s")),
+            (Ending::TimedOut(Some(seconds)), _) => answer.fails(format!("hook timed out after {seconds}s")),
+            (Ending::TimedOut(None), _) => answer.fails("hook timed out"),
             (Ending::BrokenPipe, _) => answer.fails("failed to write hook stdin: Broken pipe (os error 32)"),
             (ending, _) if matches!(event, PreModelRequest | PostModelRequest) => answer
                 .ends(if ending == Ending::Exit(0) { Status::Completed } else { Status::Failed })
@@ -107,7 +108,13 @@ impl Output<'_> {
                 answer.fails("hook exited with code 2 without stderr feedback")
             }
             (Ending::Exit(2), None) if can_block => {
-                answer.fails(format!("{event} hook exited with code 2 but did not write a reason to stderr"))
+                let reason = match event {
+                    Stop | SubagentStop => "a continuation prompt",
+                    PermissionRequest => "a denial reason",
+                    PostToolUse => "feedback",
+                    _ => "a blocking reason",
+                };
+                answer.fails(format!("{event} hook exited with code 2 but did not write {reason} to stderr"))
             }
             (Ending::Exit(code), _) => answer.fails(format!("hook exited with code {code}")),
         }
@@ -120,7 +127,7 @@ impl Output<'_> {
         let Some(json) = serde_json::from_str(stdout).ok().filter(|json| is_valid(dialect, event, json)) else {
             return match event {
                 _ if stdout.starts_with(['{', '[']) || matches!(event, Stop | SubagentStop | Interrupt) => {
-                    answer.fails(format!("hook returned invalid {event} JSON output"))
+                    answer.fails(invalid_output(event, stdout))
                 }
                 SessionStart | SubagentStart | UserPromptSubmit => answer.says(EntryKind::Context, Some(stdout)),
                 _ => answer,
@@ -143,6 +150,24 @@ impl Output<'_> {
             }
         }
     }
+}
+
+/// In Codex's words, which a scenario may expect.
+fn invalid_output(event: Event, stdout: &str) -> String {
+    let name = match event {
+        Event::Interrupt if !stdout.starts_with(['{', '[']) => return "Interrupt hook returned non-JSON stdout".into(),
+        Event::SessionStart => "session start",
+        Event::UserPromptSubmit => "user prompt submit",
+        Event::PreToolUse => "pre-tool-use",
+        Event::PermissionRequest => "permission-request",
+        Event::PostToolUse => "post-tool-use",
+        Event::SubagentStart => "subagent start",
+        Event::SubagentStop => "subagent stop hook",
+        Event::Stop => "stop hook",
+        Event::Interrupt => "interrupt hook",
+        _ => &format!("{event} hook"),
+    };
+    format!("hook returned invalid {name} JSON output")
 }
 
 fn context(json: &Value) -> Option<&str> {
@@ -338,7 +363,7 @@ mod tests {
     #[case(140, PostToolUse, Exit(2), "no", "completed; feedback: no")]
     #[case(141, PostToolUse, Exit(2), "no", "blocked; feedback: no")]
     #[case(177, Stop, Signal, "", "failed; error: killed by a signal")]
-    #[case(177, Stop, TimedOut(1), "no", "failed; error: timed out")]
+    #[case(177, Stop, TimedOut(Some(1)), "no", "failed; error: timed out")]
     #[case(139, PreToolUse, BrokenPipe, "no", "failed; error: left its stdin unread")]
     fn only_exit_0_lets_stdout_count(
         #[case] minor: u64,

@@ -18,8 +18,8 @@ use crate::domain::{
     status::{RunStatus, Status, TurnStatus},
 };
 
-/// In seconds, for a handler that names none.
-const DEFAULT_TIMEOUT: u64 = 600;
+/// In seconds. It stands in where the release lists no timeout.
+const SHORTEST_TIMEOUT: u64 = 1;
 /// The status of a run whose answer could not be read.
 pub(super) const UNKNOWN: &str = "unknown";
 
@@ -196,9 +196,10 @@ fn end(
     over_by: Moment,
     unknowns: &mut Vec<String>,
 ) {
-    let timeout = handler.and_then(|handler| handler.timeout).unwrap_or(DEFAULT_TIMEOUT);
+    let timeout = handler.and_then(|handler| handler.timeout);
     // Codex's clock starts before the observer's, by more on a busy machine.
-    let had_the_time = over_by.0.saturating_sub(seen.began.0) >= timeout.saturating_mul(1_000_000) / 2;
+    let had_the_time =
+        over_by.0.saturating_sub(seen.began.0) >= timeout.unwrap_or(SHORTEST_TIMEOUT).saturating_mul(1_000_000) / 2;
     let is_input_cut = seen.payload() == Value::Null;
     let ending = match seen.exit.filter(|_| seen.output_closed) {
         _ if seen.stdin_unread && is_input_cut && turn.dialect.punishes_unread_stdin() => Ending::BrokenPipe,
@@ -221,5 +222,9 @@ fn end(
     let answer =
         Output { event, blocks_on_failure, ending, stdout: &seen.stdout, stderr: &seen.stderr }.answer(turn.dialect);
     (run.status, run.entries) = (answer.status.into(), answer.entries);
-    run.millis = if let Ending::TimedOut(seconds) = ending { Some(seconds.saturating_mul(1_000)) } else { seen.millis };
+    run.millis = if let Ending::TimedOut(seconds) = ending {
+        seconds.map(|seconds| seconds.saturating_mul(1_000))
+    } else {
+        seen.millis
+    };
 }

@@ -23,7 +23,7 @@ use crate::domain::{
     dialect::Dialect,
     event::Event,
     handler::Inventory,
-    journal::{Journal, Move, Sight, TurnLog},
+    journal::{Journal, Move, Sight, Thread, TurnLog},
     observation::Collected,
     report::{Fact, Report},
     request::Request,
@@ -55,12 +55,12 @@ fn move_session_ends(journal: &mut Journal) {
     let mut ends = Vec::new();
     for log in &mut journal.turns {
         let its_own = log.observations.extract_if(.., |seen| Event::named(&seen.event) == Some(Event::SessionEnd));
-        let earlier = mem::replace(&mut ends, its_own.collect());
-        let start = log.observations.len();
-        log.observations.extend(earlier);
-        if log.action != Move::Quit {
-            log.observations[start..].iter_mut().for_each(|seen| seen.collected = Collected::AtRestart);
+        let mut earlier: Vec<_> = mem::replace(&mut ends, its_own.collect());
+        if log.action != Move::Quit && !earlier.is_empty() {
+            log.opens.get_or_insert(Thread::Resume);
+            earlier.iter_mut().for_each(|seen| seen.collected = Collected::AtRestart);
         }
+        log.observations.extend(earlier);
     }
     journal.at_shutdown.extend(ends);
 }

@@ -3,6 +3,7 @@
 mod client;
 mod listing;
 mod message;
+mod profile;
 mod registry;
 mod user;
 

@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::Path, time::Duration};
 
 use serde_json::{Map, Value, json};
 
-use super::{client::Client, listing, message::Message};
+use super::{client::Client, listing, message::Message, profile::Profile};
 use crate::{
     codex::{
         Codex,
@@ -21,6 +21,7 @@ pub(crate) struct Registry<'a> {
     flags: Vec<String>,
     variables: &'a [(String, OsString)],
     limit: Duration,
+    profile: Option<Profile>,
     client: Option<Client>,
     stderr: Option<StderrTail>,
 }
@@ -33,11 +34,15 @@ impl<'a> Registry<'a> {
         variables: &'a [(String, OsString)],
         limit: Duration,
     ) -> Self {
-        Self { codex, sandbox, flags: flags.into(), variables, limit, client: None, stderr: None }
+        Self { codex, sandbox, flags: flags.into(), variables, limit, profile: None, client: None, stderr: None }
     }
 
     pub fn of(launch: Launch<'a>) -> Self {
-        Self::new(launch.codex, launch.sandbox, launch.flags, launch.variables, launch.limit)
+        let Launch { codex, sandbox, .. } = launch;
+        let name = launch.plan.settings.profile.as_ref();
+        let profile = name.map(|name| Profile::new(name, &sandbox.codex_home, codex.dialect()));
+        let flags: Vec<_> = profile.iter().flat_map(Profile::settings).chain(launch.flags.iter().cloned()).collect();
+        Self { profile, ..Self::new(codex, sandbox, &flags, launch.variables, launch.limit) }
     }
 
     /// The running app-server, with the clock started anew.
@@ -66,8 +71,20 @@ impl<'a> Registry<'a> {
         if !self.codex.dialect().lists_hooks() {
             return Ok(None);
         }
+        let mut all = self.list(cwd).await?;
+        if let Some((profile, hooks)) = self.profile.as_ref().map(|it| (it, it.hooks())).filter(|it| !it.1.is_empty()) {
+            let others = self.flags.iter().filter(|flag| !flag.starts_with("hooks.")).cloned();
+            let flags: Vec<_> = others.chain(hooks).collect();
+            let mut apart = Self::new(self.codex, self.sandbox, &flags, self.variables, self.limit);
+            profile.add(&apart.list(cwd).await?, &mut all);
+            apart.close().await?;
+        }
+        Ok(Some(all))
+    }
+
+    async fn list(&mut self, cwd: &Path) -> Result<Inventory, Halt> {
         let listing = self.client().await?.request("hooks/list", json!({ "cwds": [cwd] })).await?;
-        Ok(Some(listing::inventory(&listing["data"][0])))
+        Ok(listing::inventory(&listing["data"][0]))
     }
 
     pub async fn review(&mut self, reviews: &[Review]) -> Result<(), Halt> {

@@ -15,8 +15,11 @@ pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<&'static str> {
     let (settings, release) = (&plan.settings, dialect.minor());
     let any_step = |needs_it: &dyn Fn(&Step) -> bool| plan.steps.iter().any(needs_it);
     let policy = settings.approval_policy.as_deref().unwrap_or("never");
-    let needs_a_user = |step: &Step| matches!(step.approval, Approval::Cancel | Approval::AcceptForSession);
+    let needs_a_user =
+        |step: &Step| step.approval == Approval::Cancel || (step.awaits_approval && step.approval != Approval::Decline);
+    let has_mcp_hook = plan.install.hooks.iter().any(|hook| hook.kind.as_deref() == Some("mcp_tool"));
     let limits = [
+        (has_mcp_hook && dialect.has_handler_type("mcp_tool"), "does not show what an `mcp_tool` hook answered"),
         (!settings.observes, "does not report its hooks, so they must be observed"),
         (any_step(&|step| step.action == Move::Compact), "cannot be told to compact"),
         (any_step(&|step| step.action == Move::Archive), "cannot archive a thread"),

@@ -83,6 +83,8 @@ impl<'a> Surface<'a> for Exec<'a> {
         self.stderr = Some(stderr::last_lines(&printed.unstyled()));
         printed.thread().iter().for_each(|&thread| log.thread = thread.into());
         log.reports.extend(printed.facts().into_iter().map(|fact| Report { thread: log.thread.clone(), fact }));
+        // It prints its warnings about config as it prints any other. Only app-server tells them apart.
+        log.reports.extend(self.registry.notices());
         rollouts.add_to(log);
         let exit = exit?;
         let end = if let Exit::Code(code) = exit { printed.end(code) } else { None };
@@ -119,7 +121,10 @@ impl Exec<'_> {
         let profile = settings.profile.as_ref().map(|name| format!("--profile={name}"));
         let mut words = vec!["exec", "--skip-git-repo-check", "--color", "always", "--cd", &cwd];
         words.extend(profile.as_deref());
-        words.extend((settings.trust == Trust::Bypassed).then_some("--dangerously-bypass-hook-trust"));
+        words.extend(
+            (settings.trust == Trust::Bypassed && launch.codex.dialect().needs_trust())
+                .then_some("--dangerously-bypass-hook-trust"),
+        );
         match &self.original {
             Some(original) => words.extend(["fork", original]),
             None if !thread.is_empty() => words.extend(["resume", thread]),
