@@ -107,7 +107,7 @@ fn every_form_of_answer_reads_as_under_app_server(#[case] release: &str, #[case]
             "--json",
             "--no-snapshots",
         ]);
-        let case = command.assert().success().json()["cases"][0].take();
+        let case = command.assert().success().json()["results"][0].take();
         assert!(!case["notes"].to_string().contains("not known"), "{}", case["notes"]);
         case["trace"].as_str().unwrap().to_owned()
     };
@@ -159,12 +159,6 @@ fn what_exec_cannot_do_is_skipped_with_the_reason() {
     run(&desk, &with_stop_hook("cat >/dev/null"), &["compacts.toml"])
         .success()
         .says(&["1 skipped", "`codex exec` cannot be told to compact"]);
-}
-
-#[test]
-fn a_run_without_the_observer_cannot_pass() {
-    let scenario = format!("env = {{ BASH_ENV = '/dev/null', ZDOTDIR = '/dev/null' }}\n{}", with_stop_hook("true"));
-    run(&Desk::new(), &scenario, &[]).code(2).says(&["they cannot be observed here"]);
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl<'a> Surface<'a> for Exec<'a> {
 
     async fn open(&mut self, how: Thread, current: &str) -> Result<String, Halt> {
         if self.launch.observer.is_none() {
-            let why = "`codex exec` does not report its hooks, and they cannot be observed here: that needs Linux, an account whose shell is bash or zsh, and no BASH_ENV or ZDOTDIR in `env`";
+            let why = "`codex exec` does not report its hooks, and they cannot be observed on this system";
             return Err(Error::new(why).into());
         }
         self.original = (how == Thread::Fork).then(|| current.into());
