@@ -6,6 +6,7 @@ pub(crate) mod keeper;
 pub(crate) mod keeper_process;
 mod network;
 pub(crate) mod process;
+pub(crate) mod pty;
 mod strays;
 pub(crate) mod wire;
 
