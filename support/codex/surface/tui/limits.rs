@@ -17,6 +17,9 @@ pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
     if minor < TITLE {
         return Some(format!("before 0.{TITLE}.0 the terminal does not tell when it is ready for a prompt"));
     }
+    if !plan.settings.observes {
+        return Some("the terminal does not report its hooks, so they must be observed".into());
+    }
     if minor < BYPASS && plan.settings.trust == Trust::Bypassed && dialect.needs_trust() {
         return Some(format!("before 0.{BYPASS}.0 the terminal cannot bypass trust"));
     }

@@ -170,7 +170,8 @@ fn start(launch: &Launch, how: Thread, current: &str, distrusts_folder: bool) ->
         Thread::Fork => vec!["fork", current],
         Thread::New | Thread::Clear => vec![],
     };
-    command.extend(settings.profile.iter().flat_map(|profile| ["--profile", profile]));
+    let profile = settings.profile.as_ref().map(|name| format!("--profile={name}"));
+    command.extend(profile.as_deref());
     command.extend((settings.trust == Trust::Bypassed).then_some("--dangerously-bypass-hook-trust"));
 
     let calls_folder = sandbox.root.join("calls");

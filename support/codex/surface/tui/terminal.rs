@@ -2,6 +2,8 @@
 
 use std::{collections::VecDeque, ffi::OsString, io, mem, os::fd::AsFd, process::ExitStatus, time::Duration};
 
+use tokio::time::timeout;
+
 use super::{
     emulator::{COLUMNS, Emulator, ROWS, Update},
     screen::{self, Menu},
@@ -15,18 +17,20 @@ use crate::{
 
 const ENTER: &str = "\r";
 const BACKSPACE: &str = "\x7f";
-const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 /// In this form it cannot be taken for the start of another key.
 const ESCAPE: &str = "\x1b[27u";
 /// Typed and erased, to see that Codex keeps up.
 const MARK: &str = "¶";
+/// The one choice that its number only marks.
+const NEEDS_ENTER: &str = "Open restricted";
+const PRESS_AGAIN: Duration = Duration::from_millis(30);
 const LATE_TEXT: Duration = Duration::from_secs(3);
 
 pub(super) struct Terminal {
     pty: Pty,
     process: Process,
-    emulator: Emulator,
+    emulator: Box<Emulator>,
     /// Kept here so that a wait can be dropped at any point.
     unsent: VecDeque<u8>,
     has_hung_up: bool,
@@ -47,7 +51,7 @@ impl Terminal {
         Ok(Self {
             pty,
             process,
-            emulator: Emulator::new(),
+            emulator: Box::new(Emulator::new()),
             unsent: VecDeque::new(),
             has_hung_up: false,
             screen: String::new(),
@@ -94,9 +98,17 @@ impl Terminal {
 
     /// Picks a choice, and waits until its menu is gone.
     pub async fn choose(&mut self, menu: &Menu, choice: usize, deadline: Deadline) -> Result<(), Breakdown> {
-        let key = if choice < menu.marked { UP } else { DOWN };
-        self.press(&key.repeat(choice.abs_diff(menu.marked)));
-        self.press(ENTER);
+        // Newer releases drop the keys that come just as a menu opens. An arrow shows when they count again.
+        while Menu::on(&self.screen).as_ref() == Some(menu) {
+            self.press(DOWN);
+            let moved =
+                self.until(deadline, "a menu that takes keys", |it| Menu::on(&it.screen).as_ref() != Some(menu));
+            timeout(PRESS_AGAIN, moved).await.unwrap_or(Ok(()))?;
+        }
+        self.press(&(choice + 1).to_string());
+        if menu.choices[choice].starts_with(NEEDS_ENTER) {
+            self.press(ENTER);
+        }
         let is_gone = |terminal: &Self| Menu::on(&terminal.screen).is_none_or(|now| now.question != menu.question);
         self.until(deadline, "the end of a question on the screen", is_gone).await
     }
@@ -131,7 +143,7 @@ impl Terminal {
 
     /// Waits for the next picture or title. The end of Codex is a breakdown, with its exit.
     pub async fn next(&mut self) -> Result<(), Breakdown> {
-        let mut output = [0; 1 << 14];
+        let mut output = vec![0; 1 << 14];
         loop {
             if let Some(update) = self.emulator.next_update() {
                 self.apply(update);
