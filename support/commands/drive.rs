@@ -20,6 +20,7 @@ use crate::{
         text,
     },
     engine::{self, Options},
+    inventory::read_config,
     report::{drive as report, io, outcome::Outcome},
     scenario::{Expectations, Plan, Plugin, Scenario, Step},
 };
@@ -98,6 +99,10 @@ impl Drive {
 
         let mut texts: Vec<_> =
             subject.iter().flat_map(|subject| &subject.notes).map(|note| format!("note: {note}")).collect();
+        let has_programs = |config: Value| ["mcp_servers", "notify"].iter().any(|key| config.get(key).is_some());
+        if !self.home_programs && plan.install.home.as_deref().map(read_config).is_some_and(has_programs) {
+            texts.push("note: the home's MCP servers and notify program are off; --home-programs starts them".into());
+        }
         let (mut summaries, targets) = (Vec::new(), self.releases.targets()?);
         // A list in the caller's environment must not change the shape of the summary.
         for target in &targets[if self.releases.codex.is_some() { 0 } else { targets.len() - 1 }..] {

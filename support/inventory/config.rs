@@ -169,6 +169,8 @@ impl Sources {
 mod tests {
     use rstest::rstest;
 
+    use super::*;
+    use crate::domain::handler::Handler;
     use crate::inventory::fixture::{Fixture, assert_says, reason, release, stop};
 
     const TRUSTED: &str = "[projects.'{root}/work']\ntrust_level = 'trusted'\n";
@@ -194,6 +196,16 @@ mod tests {
             .write("home/.codex/hooks.json", stop("true"))
             .write("work/.codex/config.toml", "features.hooks = false");
         assert_eq!(reason(&fixture.unlisted(&[]).handlers[0]), "Codex gave no reason");
+    }
+
+    #[rstest]
+    fn an_administrator_can_bar_the_users_hooks(#[values(129, 177)] minor: u64) {
+        let fixture = Fixture::on(minor);
+        let sources = &fixture.write("requirements.toml", "allow_managed_hooks_only = true").sources;
+        let rules = Configs(vec![sources.config(fixture.root.join("requirements.toml"), Layer::Unknown)]);
+        let barrier = |source| sources.barrier(&Handler { source, ..Handler::default() }, &rules).unwrap_or_default();
+        assert_says(&barrier(Layer::User), if minor == 177 { "`allow_managed_hooks_only = true` in" } else { "" });
+        assert_says(&barrier(Layer::Other("system".into())), "");
     }
 
     #[test]

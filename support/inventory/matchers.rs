@@ -103,7 +103,7 @@ pub(super) fn remark(handler: &Handler) -> Option<Remark> {
                 is_live = true;
                 continue;
             }
-            Fit::Foreign => "Codex has no such tool".into(),
+            Fit::Foreign => "Codex runs hooks for no such tool".into(),
             Fit::Mistake(advice) => advice,
         };
         let shown = format!("`{}`", alternative.trim_matches(['^', '$']));
@@ -250,8 +250,8 @@ mod tests {
 
     #[rstest]
     #[case("PreToolUse", "^(Bash|edit)$", "`edit` (letter case counts; write `Edit`)")]
-    #[case("PreToolUse", "Edit|Write|MultiEdit", "`MultiEdit` (Codex has no such tool)")]
-    #[case("PreToolUse", "WebFetch", "can never fit: Codex has no such tool")]
+    #[case("PreToolUse", "Edit|Write|MultiEdit", "`MultiEdit` (Codex runs hooks for no such tool)")]
+    #[case("PreToolUse", "WebFetch", "can never fit: Codex runs hooks for no such tool")]
     #[case("PreToolUse", "Bash|shell|exec_command", "`shell`, `exec_command` (hooks see every shell call as `Bash`)")]
     #[case("SessionStart", "startup|resum", "did you mean `resume`?")]
     #[case("UserPromptSubmit", "deploy", "takes no matcher")]

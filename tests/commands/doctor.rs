@@ -268,6 +268,20 @@ fn with_run_only_trusted_hooks_run_and_the_project_is_a_copy() {
 }
 
 #[test]
+fn a_profiles_hooks_are_listed_and_run_under_their_own_trust() {
+    let user = User::new();
+    let hook = [handler("work", "touch ~/ran")];
+    let trust = trust(&user.path(".codex/work.config.toml"), 0, &hook[0]);
+    user.write(".codex/work.config.toml", stop_hooks_in_toml(&hook) + &trust);
+    assert_says(&user.doctor(&[]).success(), &["no hook is declared"]);
+    assert_says(
+        &user.doctor(&["--profile", "work", "--run"]).success(),
+        &["work Stop ~/.codex/work.config.toml:3 yes"],
+    );
+    assert!(fs::exists(user.path("ran")).unwrap());
+}
+
+#[test]
 fn drive_finds_the_homes_scripts_and_leaves_its_programs_and_files_alone() {
     let user = User::new();
     let trust = user.with_trusted(".codex", &[handler("mine", "sh ~/.codex/stop.sh")])
@@ -276,7 +290,10 @@ fn drive_finds_the_homes_scripts_and_leaves_its_programs_and_files_alone() {
         .write(".codex/config.toml", user.programs() + &user.project("app", "untrusted") + &trust);
     let before = user.files();
     let drive = ["drive", "--home", "~/.codex", "--cwd", ".", "--codex", NEW];
-    assert_says(&user.hooktrace(&drive).assert(), &["mine (user) completed", "ours (project) not-loaded"]);
+    assert_says(
+        &user.hooktrace(&drive).assert(),
+        &["mine (user) completed", "ours (project) not-loaded", "--home-programs starts them"],
+    );
     assert_eq!(user.files(), before);
     user.hooktrace(&drive).arg("--home-programs").output().unwrap();
     assert!(fs::exists(user.path("started")).unwrap());

@@ -64,8 +64,10 @@ struct Place<'a> {
 impl Scene<'_> {
     /// Whether stderr says that `word` could not be started or opened.
     pub(super) fn was_refused(&self, word: &str) -> bool {
-        let name = word.rsplit('/').next().unwrap_or_default();
-        !name.is_empty() && self.stderr.lines().any(|line| line.contains(name) && REFUSAL.is_match(line))
+        let name = word.rsplit(['/', ' ']).next().unwrap_or_default();
+        let has_name =
+            |line: &str| line.split(|c: char| c.is_whitespace() || "/:'\"`".contains(c)).any(|word| word == name);
+        !name.is_empty() && self.stderr.lines().any(|line| has_name(line) && REFUSAL.is_match(line))
     }
 
     /// What is wrong once the hook's programs could start. The first kind of cause hides the rest, which follow from it.

@@ -17,7 +17,7 @@ const CHORES: [&str; 16] = [
     "sleep", "read",
 ];
 /// The shell has these, or Codex puts them on `PATH`.
-const ALWAYS_THERE: [&str; 26] = [
+const ALWAYS_THERE: [&str; 31] = [
     ".",
     "source",
     "eval",
@@ -42,6 +42,11 @@ const ALWAYS_THERE: [&str; 26] = [
     "builtin",
     "mapfile",
     "esac",
+    "break",
+    "continue",
+    "getopts",
+    "print",
+    "whence",
     "rg",
     "apply_patch",
 ];

@@ -139,6 +139,8 @@ fn a_sound_hook_lacks_nothing(
         "echo true >made.sh; sh made.sh; rm made.sh",
         "cp ok.sh copy.sh && sh copy.sh",
         "f() { true; }; f",
+        "f() { cat optional.conf; }; f",
+        "case x in a) true;; esac; cat optional.conf",
         "sh <<END\nno-such-tool 2>/dev/null\nEND",
         r#"sh "$(echo ok.sh)"; sh o*k.sh"#,
         "echo $NONE; node -e 0",
