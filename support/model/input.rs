@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::domain::{request::Input, tool_output::IMAGE};
+use crate::domain::{dialect, request::Input, tool_output::IMAGE};
 
 /// The parts of a request that matter here, not parsed any further yet.
 #[derive(Deserialize, Default)]
@@ -57,6 +57,12 @@ impl Histories {
         let repeated = history.iter().filter(|(_, input)| input.is_some()).count();
         history.extend(items[same..].iter().map(|item| (item.get().into(), parse(item.get()))));
         (repeated, history[same..].iter().filter_map(|(_, input)| input.clone()).collect())
+    }
+
+    /// How many times a thread was told that a subagent has ended.
+    pub fn subagent_notices(&self, thread: &str) -> usize {
+        let inputs = self.0.get(thread).into_iter().flatten().filter_map(|(_, input)| input.as_ref());
+        inputs.filter(|input| dialect::is_subagent_notice(&input.text)).count()
     }
 
     /// The outputs of a thread's calls, the latest first.

@@ -88,11 +88,13 @@ impl Shared {
         };
         let looks_back = calls.iter().any(|call| matches!(call, Call::Wait | Call::Stdin { .. }));
         let outputs = || state.script.histories.outputs(&thread).take_while(|_| looks_back).map(ToolOutput);
+        let tasks = outputs().filter(|output| output.json()["task_name"].is_string()).count();
         let speaker = Speaker {
             dialect: self.dialect,
             offer,
             steer_gate: &self.steer_gate,
             subagent: outputs().find_map(|output| output.json().get("agent_id").cloned()),
+            has_open_tasks: tasks > 0 && tasks > state.script.histories.subagent_notices(&thread),
             session: outputs().find_map(ToolOutput::session),
         };
         sse::response(&served, &reply, &speaker)

@@ -28,6 +28,8 @@ pub(super) struct Speaker<'a> {
     pub steer_gate: &'a Path,
     /// The subagent that was started last.
     pub subagent: Option<Value>,
+    /// A subagent was started under a task's name, and its end has not been told yet.
+    pub has_open_tasks: bool,
     /// The command that was left running last.
     pub session: Option<i64>,
 }
@@ -57,11 +59,13 @@ impl Speaker<'_> {
             }
             Call::Wait => {
                 let targets = (!self.offer.names_tasks).then(|| Vec::from_iter(&self.subagent));
+                // Such a wait is for the next message. If none is due, it lasts its whole time, and at least 10 s.
+                let limit = if self.offer.names_tasks && !self.has_open_tasks { 1 } else { 600_000 };
                 self.function(
                     id,
                     None,
                     "wait_agent",
-                    &without_nulls(json!({ "targets": targets, "timeout_ms": 600_000 })),
+                    &without_nulls(json!({ "targets": targets, "timeout_ms": limit })),
                 )
             }
             Call::Stdin { text, wait_ms } => {

@@ -100,6 +100,19 @@ fn a_command_that_ran_in_the_sandbox_has_run_though_its_retry_is_declined() {
 }
 
 #[test]
+fn a_wait_for_a_subagent_that_has_ended_already_ends_too() {
+    let scenario = r#"
+        model_name = "default"
+        flags = ["features.multi_agent_v2.min_wait_timeout_ms=1"]
+        hook = [{ event = "SubagentStop", command = "cat >/dev/null" }]
+        [[turn]]
+        prompt = "Go."
+        model = [{ spawn = "Look around.", child = [{ say = "Done." }] }, { wait = true }, { wait = true }]
+        expect = { hooks.SubagentStop = "completed", calls = ["ran", "ran", "ran"] }"#;
+    Desk::new().hooktrace(&["run", "-"]).write_stdin(scenario).assert().success();
+}
+
+#[test]
 fn a_hook_that_commits_in_its_plugin_never_reaches_the_worktree_that_it_came_from() {
     let desk = Desk::new();
     let git = "git -c user.name=user -c user.email=user@example.invalid";

@@ -124,3 +124,12 @@ fn it_names_the_model_that_hooks_saw_and_a_matcher_that_misses_under_it() {
     assert!(default.contains(&note) && default.contains("is `collaborationspawn_agent`"), "{default}");
     assert!(!classic.contains("does not fit"), "{classic}");
 }
+
+#[test]
+fn a_guard_that_refuses_a_subagent_leaves_nothing_to_wait_for() {
+    let desk = Desk::new();
+    desk.write("hooks.json", hooks_json(&[("PreToolUse", ".*spawn_agent", "echo no >&2; exit 2")]));
+    // Codex would otherwise spend 10 s on the shortest wait.
+    let arguments = ["check", "hooks.json", "--config", "features.multi_agent_v2.min_wait_timeout_ms=1"];
+    desk.hooktrace(&arguments).assert().success().says(&["refused the call", "1 of 1 hook ran, no fault"]);
+}
