@@ -18,7 +18,7 @@ use crate::domain::{
 const SUMMARY_PROMPT: &str = "You are performing a CONTEXT CHECKPOINT COMPACTION";
 const PATCHED: &str = "Success. Updated the following files:";
 /// What the model is told when `codex exec` has turned an approval down.
-const NOT_APPROVED: [&str; 3] = ["approval request failed", "user cancelled MCP tool call", "rejected by user"];
+const NOT_APPROVED: [&str; 2] = ["approval request failed", "interactive approval is unavailable in exec mode"];
 
 /// The facts of one reply.
 #[derive(Default)]
@@ -68,8 +68,9 @@ impl Items {
             if output.is_some_and(|it| it.script_completed() || it.script_failed()) && its.opening.is_empty() {
                 its.opening.extend(requests[*request].served.iter().map(|served| Fact::ReplyBegan(served.id.clone())));
             }
-            let is_turned_down =
-                |it: ToolOutput| !it.is_from_a_process() && NOT_APPROVED.iter().any(|words| it.0.contains(words));
+            let is_turned_down = |it: ToolOutput| {
+                !it.is_from_a_process() && !it.is_blocked() && NOT_APPROVED.iter().any(|words| it.0.contains(words))
+            };
             if turn.surface == SurfaceName::Exec && output.is_some_and(is_turned_down) {
                 its.doings.push(Fact::Approval { call: Some(id.clone()), answer: Approval::Decline, is_retry: false });
             }
