@@ -8,9 +8,11 @@ pub use super::{
     main,
 };
 use crate::{
-    Codex, Error, Event, Outcome, Scenario,
-    domain::dialect::Dialect,
+    Codex, Error, Event, Fault, Outcome, Scenario,
+    codex::selection,
+    domain::{dialect::Dialect, error::Context},
     engine::{self, Options},
+    judge,
     scenario::HookExpectation,
 };
 pub use crate::{
@@ -74,4 +76,21 @@ pub fn failure_report(outcome: &mut Outcome, rerun: String) -> String {
 /// Fails the outcome over its snapshot.
 pub fn add_comparison(outcome: &mut Outcome, history: &History, comparison: &Comparison) {
     outcome.hold_against(history, comparison, "review it with `cargo insta review`");
+}
+
+/// The faults and the trace that a kept `journal.json` gives.
+pub fn judge_again(scenario: &Scenario, journal: &str) -> Result<(Vec<Fault>, String), Error> {
+    let expectations = scenario.expectations(&scenario.plan(&Axis::default()).secrets());
+    let verdict = judge::judge(&expectations, &serde_json::from_str(journal).context("the journal")?);
+    Ok((verdict.faults.into_iter().collect(), verdict.text))
+}
+
+/// The model and the surfaces to which a scenario keeps itself.
+pub fn named_axes(scenario: &Scenario) -> Vec<String> {
+    let model = scenario.model_name.iter().map(|model| format!("{model} model"));
+    model.chain(scenario.surfaces.iter().map(ToString::to_string)).collect()
+}
+
+pub fn ci_releases() -> Vec<Version> {
+    selection::parse("ci").expect("the pins are built in")
 }

@@ -1,5 +1,5 @@
 //! `cargo bench`: hooktrace against a bare client, and how its cost grows. Linux only.
-//! An argument picks one part: `latency` or `growth`.
+//! An argument picks one part: `latency`, `growth`, `guards` or `doctor`.
 
 mod bare;
 
@@ -13,7 +13,6 @@ use std::{
 use hooktrace::Codex;
 
 const RELEASE: &str = "0.177.3";
-const ROUNDS: usize = 31;
 
 fn hooktrace(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hooktrace"));
@@ -31,31 +30,87 @@ fn scenarios(count: usize, hooks: usize, turns: usize) -> tempfile::TempDir {
     folder
 }
 
+fn timed(command: &mut Command) -> Duration {
+    let began = Instant::now();
+    assert!(command.status().unwrap().success(), "{command:?}");
+    began.elapsed()
+}
+
+type Contestant<'a> = (&'a str, &'a dyn Fn() -> Duration);
+
+/// Prints the median of each, and its ratio to the first.
+fn race(title: &str, rounds: usize, contestants: &[Contestant]) {
+    let mut times = vec![Vec::new(); contestants.len()];
+    for _ in 0..rounds {
+        contestants.iter().zip(&mut times).for_each(|((_, run), times)| times.push(run()));
+    }
+    let medians: Vec<_> = times.iter_mut().map(|times| *times.select_nth_unstable(rounds / 2).1).collect();
+    println!("{title} on Codex {RELEASE}, median of {rounds} interleaved runs");
+    for ((name, _), median) in contestants.iter().zip(&medians) {
+        println!("{name:32}{:6} ms{:7.2}×", median.as_millis(), median.div_duration_f64(medians[0]));
+    }
+}
+
 fn latency(codex: &Codex) {
     let folder = scenarios(1, 3, 1);
-    assert!(hooktrace(folder.path()).arg("--bless").status().unwrap().success());
-    let whole_process = |flags: &[&str]| {
-        let began = Instant::now();
-        assert!(hooktrace(folder.path()).args(flags).status().unwrap().success());
+    timed(hooktrace(folder.path()).arg("--bless"));
+    let with = |flags: &[&str]| timed(hooktrace(folder.path()).args(flags));
+    race(
+        "One three-hook turn",
+        31,
+        &[
+            ("bare client, no transcript", &|| bare::turn(codex.path(), true)),
+            ("bare client", &|| bare::turn(codex.path(), false)),
+            ("hooktrace run", &|| with(&[])),
+            ("hooktrace run --no-network", &|| with(&["--no-network"])),
+            ("hooktrace run --model default", &|| with(&["--model", "default"])),
+            ("hooktrace run --surface exec", &|| with(&["--surface", "exec"])),
+            ("hooktrace run --surface tui", &|| with(&["--surface", "tui"])),
+            ("hooktrace run --stock", &|| with(&["--stock"])),
+        ],
+    );
+}
+
+fn guards() {
+    let table = |rows: usize| {
+        let rows: Vec<_> = (0..rows).map(|number| format!("touch {number}")).collect();
+        let text = format!("[[hook]]\nevent = 'PreToolUse'\ncommand = '{}'\n[guard]\nmust_allow = {rows:?}", bare::HOOK);
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("table.toml"), text).unwrap();
+        folder
+    };
+    let run = |folder: tempfile::TempDir| timed(hooktrace(folder.path()).arg("--no-snapshots"));
+    race("A guard table", 3, &[("one scenario", &|| run(scenarios(1, 3, 1))), ("500 rows", &|| run(table(500)))]);
+    println!("{:32}{:6} ms, once", "5,000 rows", run(table(5_000)).as_millis());
+}
+
+fn doctor() {
+    let home = |sessions: u64| {
+        let home = tempfile::tempdir().unwrap();
+        let hooks = bare::EVENTS.map(|event| format!("hooks.{event} = [{{ hooks = [{{ type = 'command', command = 'true' }}] }}]\n"));
+        fs::write(home.path().join("config.toml"), hooks.concat()).unwrap();
+        fs::create_dir(home.path().join("sessions")).unwrap();
+        for number in 0..sessions {
+            fs::File::create(home.path().join(format!("sessions/{number}.jsonl"))).unwrap().set_len(1 << 20).unwrap();
+        }
+        home
+    };
+    let examine = |home: &Path| {
+        let (mut command, began) = (Command::new(env!("CARGO_BIN_EXE_hooktrace")), Instant::now());
+        let output = command.args(["doctor", "--codex", RELEASE]).env("CODEX_HOME", home).current_dir(home).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("0 of 3 hooks will run"), "{output:?}");
         began.elapsed()
     };
-    let round = |_| {
-        [
-            bare::turn(codex.path(), true),
-            bare::turn(codex.path(), false),
-            whole_process(&[]),
-            whole_process(&["--stock"]),
-        ]
-    };
-    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
-    let median =
-        |column: usize| *rounds.iter().map(|round| round[column]).collect::<Vec<_>>().select_nth_unstable(ROUNDS / 2).1;
-    println!("One three-hook turn on Codex {RELEASE}, median of {ROUNDS} interleaved runs");
-    for (column, name) in
-        ["bare client, no transcript", "bare client", "hooktrace run", "hooktrace run --stock"].iter().enumerate()
-    {
-        println!("{name:28}{:5} ms{:6.2}×", median(column).as_millis(), median(column).div_duration_f64(median(0)));
-    }
+    let (scenario, small, large) = (scenarios(1, 3, 1), home(0), home(2_048));
+    race(
+        "Three untrusted hooks",
+        11,
+        &[
+            ("one scenario", &|| timed(hooktrace(scenario.path()).arg("--no-snapshots"))),
+            ("doctor", &|| examine(small.path())),
+            ("doctor, 2 GB of sessions", &|| examine(large.path())),
+        ],
+    );
 }
 
 /// Samples /proc until the process is a zombie, whose CPU times are final.
@@ -91,10 +146,7 @@ fn growth() {
 fn main() {
     let (codex, part) =
         (Codex::release(RELEASE).unwrap(), env::args().skip(1).find(|argument| !argument.starts_with('-')));
-    if part.as_ref().is_none_or(|part| part == "latency") {
-        latency(&codex);
-    }
-    if part.as_ref().is_none_or(|part| part == "growth") {
-        growth();
-    }
+    let parts: [(_, &dyn Fn()); 4] =
+        [("latency", &|| latency(&codex)), ("growth", &growth), ("guards", &guards), ("doctor", &doctor)];
+    parts.iter().filter(|(name, _)| part.as_ref().is_none_or(|part| part == name)).for_each(|(_, run)| run());
 }

@@ -58,7 +58,7 @@ fn event_link(event: Event) -> String {
     format!("[{event}](../tests/scenarios/{})", folder(event))
 }
 
-fn link(text: &str, scenario: &str) -> String {
+pub fn link(text: &str, scenario: &str) -> String {
     format!("[{}](../tests/scenarios/{scenario}.toml)", markdown(text))
 }
 
@@ -81,7 +81,7 @@ fn grid(releases: &[Release]) -> String {
 }
 
 /// A change of trace in words.
-fn told(old: &str, new: &str) -> String {
+pub fn told(old: &str, new: &str) -> String {
     let diff = internal::diff(old, new);
     let lines = |sign: char| {
         let changed = diff
@@ -123,7 +123,8 @@ fn changes(before: &Release, release: &Release, catalogue: &[Entry]) -> Vec<Stri
 
 pub fn page(catalogue: &[Entry]) -> String {
     let releases: Vec<_> = internal::pinned().into_iter().map(|version| Release::of(version, catalogue)).collect();
-    let mut page = format!("{INTRODUCTION}\n\n## Events\n\n{}\n## What changed\n\n", grid(&releases));
+    let (events, axes) = (grid(&releases), crate::axes::section(catalogue));
+    let mut page = format!("{INTRODUCTION}\n\n## Events\n\n{events}\n{axes}\n## What changed\n\n");
     page += "Newest first. A release that is not listed changed nothing that a scenario shows.\n";
     for pair in releases.windows(2).rev() {
         let lines: String = changes(&pair[0], &pair[1], catalogue).iter().map(|line| format!("- {line}\n")).collect();

@@ -1,6 +1,8 @@
 //! What `snapshots/` must be like as a whole. These tests need no Codex.
 
+mod axes;
 mod compatibility;
+mod journals;
 
 use std::{collections::BTreeSet, env, fs, path::PathBuf};
 

@@ -3,6 +3,7 @@
 mod auth_story;
 mod guards;
 mod harness_can_fail;
+mod released;
 
 use hooktrace::Codex;
 

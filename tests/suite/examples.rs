@@ -17,12 +17,13 @@ pub fn trials(targets: &[Target]) -> Result<Vec<Trial>, Failed> {
         // The review test runs the suite in a folder without docs.
         let text = if crate::root().join("docs").exists() { fs::read_to_string(&file)? } else { continue };
         let blocks: Vec<_> = text.split("```").skip(1).step_by(2).collect();
+        let is_whole = |source: &&str| source.contains("[[turn]]") || source.contains("about = ");
         let examples = blocks.iter().enumerate().filter_map(|(index, block)| {
             let trace = blocks
                 .get(index + 1)
                 .and_then(|next| next.strip_prefix("text\n"))
                 .filter(|next| next.starts_with("turn 1"));
-            Some((block.strip_prefix("toml\n").filter(|source| source.contains("[[turn]]"))?, trace))
+            Some((block.strip_prefix("toml\n").filter(is_whole)?, trace))
         });
         let before = trials.len();
         for (number, (source, trace)) in examples.enumerate() {

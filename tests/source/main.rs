@@ -1,0 +1,76 @@
+//! What the source and the files made from it must be like. These tests need no Codex.
+
+use std::{env, fs, path::PathBuf};
+
+use regex::Regex;
+use walkdir::WalkDir;
+
+/// Each may import from those before it.
+const LAYERS: [&str; 12] = [
+    "domain", "os", "scenario", "inventory", "model", "observer", "sandbox", "codex", "engine", "judge", "report",
+    "commands",
+];
+
+fn root() -> PathBuf {
+    env::var_os("CARGO_MANIFEST_DIR").map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from)
+}
+
+/// Each match of `pattern` in the code of a folder of `support/`, but for its tests and comments.
+fn found(folder: &str, pattern: &str) -> Vec<String> {
+    let (pattern, mut found) = (Regex::new(pattern).unwrap(), Vec::new());
+    let files = WalkDir::new(root().join("support").join(folder)).into_iter();
+    for file in files.filter_entry(|entry| !entry.file_name().to_string_lossy().contains("tests")) {
+        let path = file.unwrap().into_path();
+        if path.extension().is_some_and(|end| end == "rs") {
+            let source = fs::read_to_string(&path).unwrap();
+            let lines = source.lines().take_while(|line| *line != "mod tests {");
+            let code = lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+            found.extend(pattern.find_iter(&code).map(|it| format!("{}: {}", path.display(), it.as_str().trim())));
+        }
+    }
+    found
+}
+
+fn imports(folder: &str, others: &[&str]) -> Vec<String> {
+    let others = others.join("|");
+    found(folder, &format!(r"crate::\{{?({others})\b|use crate::\{{[^;]*\n    ({others})\b"))
+}
+
+#[test]
+fn a_layer_imports_only_from_those_before_it() {
+    assert!(!imports("judge", &["domain"]).is_empty(), "the search finds nothing");
+    let upward = (1..LAYERS.len()).flat_map(|next| imports(LAYERS[next - 1], &LAYERS[next..]));
+    assert_eq!(upward.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn auth_stands_apart() {
+    assert_eq!(imports("auth", &LAYERS), [""; 0]);
+}
+
+#[test]
+fn the_judge_touches_nothing_outside_the_journal() {
+    assert_eq!(imports("judge", &["os", "model", "observer", "sandbox", "codex", "engine"]), [""; 0]);
+    let effects = r"\b(fs|env|process|thread)::[a-z_]+\(|::now\(|\.(exists|is_file|is_dir|canonicalize)\(\)";
+    assert!(!found("engine", effects).is_empty(), "the search finds nothing");
+    assert_eq!(found("judge", effects), [""; 0]);
+}
+
+#[test]
+fn unsafe_code_and_platform_switches_stay_in_os() {
+    let pattern = r"\bunsafe |target_os";
+    assert!(!found("os", pattern).is_empty(), "the search finds nothing");
+    let others = LAYERS.iter().filter(|layer| **layer != "os").flat_map(|layer| found(layer, pattern));
+    assert_eq!(others.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn the_json_schema_is_current() {
+    let printed = assert_cmd::cargo::cargo_bin_cmd!("hooktrace").arg("schema").assert().success();
+    let (file, schema) = (root().join("docs/scenario.schema.json"), &printed.get_output().stdout);
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&file, schema).unwrap();
+    }
+    let parse = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).unwrap();
+    assert!(parse(&fs::read(file).unwrap()) == parse(schema), "run `UPDATE_DOCS=1 cargo nextest run --test source`");
+}
