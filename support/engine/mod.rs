@@ -127,9 +127,11 @@ pub(crate) async fn conduct(
     let mut journal = Journal { release: codex.version.clone(), surface: plan.settings.surface, ..Journal::default() };
     let played = match Stage::set(plan, codex, &sandbox, listener, options, &mut journal).await {
         Ok(stage) => match plan.settings.surface {
-            SurfaceName::AppServer => Session::<AppServer>::new(&stage).play(&mut journal, next).await,
-            SurfaceName::Exec => Session::<Exec>::new(&stage).play(&mut journal, next).await,
-            SurfaceName::Tui => Session::<Tui>::new(&stage).play(&mut journal, next).await,
+            SurfaceName::AppServer => {
+                Session::new(&stage, AppServer::new(stage.launch())).play(&mut journal, next).await
+            }
+            SurfaceName::Exec => Session::new(&stage, Exec::new(stage.launch())).play(&mut journal, next).await,
+            SurfaceName::Tui => Session::new(&stage, Tui::new(stage.launch())).play(&mut journal, next).await,
         },
         Err(halt) => Err(halt),
     };

@@ -31,9 +31,9 @@ pub(super) struct Session<'a, S> {
     began: SystemTime,
 }
 
-impl<'a, S: Surface<'a>> Session<'a, S> {
-    pub fn new(stage: &'a Stage<'a>) -> Self {
-        Self { stage, surface: S::new(stage.launch()), thread: String::new(), began: SystemTime::now() }
+impl<'a, S: Surface> Session<'a, S> {
+    pub fn new(stage: &'a Stage<'a>, surface: S) -> Self {
+        Self { stage, surface, thread: String::new(), began: SystemTime::now() }
     }
 
     /// Writes into `journal`, which keeps what was seen if Codex breaks down.

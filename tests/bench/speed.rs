@@ -74,7 +74,8 @@ fn latency(codex: &Codex) {
 fn guards() {
     let table = |rows: usize| {
         let rows: Vec<_> = (0..rows).map(|number| format!("touch {number}")).collect();
-        let text = format!("[[hook]]\nevent = 'PreToolUse'\ncommand = '{}'\n[guard]\nmust_allow = {rows:?}", bare::HOOK);
+        let text =
+            format!("[[hook]]\nevent = 'PreToolUse'\ncommand = '{}'\n[guard]\nmust_allow = {rows:?}", bare::HOOK);
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("table.toml"), text).unwrap();
         folder
@@ -87,7 +88,8 @@ fn guards() {
 fn doctor() {
     let home = |sessions: u64| {
         let home = tempfile::tempdir().unwrap();
-        let hooks = bare::EVENTS.map(|event| format!("hooks.{event} = [{{ hooks = [{{ type = 'command', command = 'true' }}] }}]\n"));
+        let hooks = bare::EVENTS
+            .map(|event| format!("hooks.{event} = [{{ hooks = [{{ type = 'command', command = 'true' }}] }}]\n"));
         fs::write(home.path().join("config.toml"), hooks.concat()).unwrap();
         fs::create_dir(home.path().join("sessions")).unwrap();
         for number in 0..sessions {
@@ -97,7 +99,8 @@ fn doctor() {
     };
     let examine = |home: &Path| {
         let (mut command, began) = (Command::new(env!("CARGO_BIN_EXE_hooktrace")), Instant::now());
-        let output = command.args(["doctor", "--codex", RELEASE]).env("CODEX_HOME", home).current_dir(home).output().unwrap();
+        let output =
+            command.args(["doctor", "--codex", RELEASE]).env("CODEX_HOME", home).current_dir(home).output().unwrap();
         assert!(String::from_utf8_lossy(&output.stdout).contains("0 of 3 hooks will run"), "{output:?}");
         began.elapsed()
     };

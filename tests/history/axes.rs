@@ -47,14 +47,19 @@ fn differences(catalogue: &[Entry], releases: &[Version]) -> String {
         for era in found.chunk_by(|a, b| a.1 == b.1) {
             if let Some(difference) = &era[0].1 {
                 let releases = span(&era.iter().map(|(release, _)| *release).collect::<Vec<_>>());
-                rows.entry((title(&axis), releases, difference.clone())).or_default().push(link(&entry.name, &entry.name));
+                rows.entry((title(&axis), releases, difference.clone()))
+                    .or_default()
+                    .push(link(&entry.name, &entry.name));
             }
         }
     }
     let row = |((axis, releases, what), links): (&(String, String, String), &Vec<String>)| {
         format!("| {axis} | {releases} | {what} | {} |\n", links.join(", "))
     };
-    format!("| On | Codex | What differs | Scenarios |\n|---|---|---|---|\n{}", rows.iter().map(row).collect::<String>())
+    format!(
+        "| On | Codex | What differs | Scenarios |\n|---|---|---|---|\n{}",
+        rows.iter().map(row).collect::<String>()
+    )
 }
 
 /// The scenarios that are about one model or surface.

@@ -66,9 +66,21 @@ fn faults_keep_their_names_and_their_order() {
     fn key<T: Hash + Ord>(value: T) -> T {
         value
     }
-    let faults =
-        [NoHooks, NotLoaded, Untrusted, HookFailed, Warning, StopLoop, GuardIgnored, Script, Expectation, Codex, Snapshot];
-    let names = "no-hooks not-loaded untrusted hook-failed warning stop-loop guard-ignored script expectation codex snapshot";
+    let faults = [
+        NoHooks,
+        NotLoaded,
+        Untrusted,
+        HookFailed,
+        Warning,
+        StopLoop,
+        GuardIgnored,
+        Script,
+        Expectation,
+        Codex,
+        Snapshot,
+    ];
+    let names =
+        "no-hooks not-loaded untrusted hook-failed warning stop-loop guard-ignored script expectation codex snapshot";
     assert_eq!(faults.map(word).join(" "), names);
     assert_eq!(faults.map(stored).join(" "), names);
     assert!(faults.map(key).is_sorted());

@@ -7,7 +7,17 @@ use walkdir::WalkDir;
 
 /// Each may import from those before it.
 const LAYERS: [&str; 12] = [
-    "domain", "os", "scenario", "inventory", "model", "observer", "sandbox", "codex", "engine", "judge", "report",
+    "domain",
+    "os",
+    "scenario",
+    "inventory",
+    "model",
+    "observer",
+    "sandbox",
+    "codex",
+    "engine",
+    "judge",
+    "report",
     "commands",
 ];
 

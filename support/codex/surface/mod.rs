@@ -75,14 +75,12 @@ pub(crate) struct Review {
 
 /// The engine calls these in their order here: `hooks` and `open` for each thread, and `play` for each turn.
 /// A surface starts its processes when it needs them.
-pub(crate) trait Surface<'a>: Sized {
+pub(crate) trait Surface: Sized {
     /// Each turn is a process of its own, which reads the hooks anew.
     const RESUMES_EACH_TURN: bool = false;
 
     /// Why it cannot play `plan` on this release.
     fn cannot(plan: &Plan, dialect: Dialect) -> Option<String>;
-
-    fn new(launch: Launch<'a>) -> Self;
 
     /// What it has no witness for, and why.
     fn blind(&self) -> BTreeMap<Sight, String>;

@@ -29,13 +29,15 @@ pub(crate) struct AppServer<'a> {
     registry: Registry<'a>,
 }
 
-impl<'a> Surface<'a> for AppServer<'a> {
+impl<'a> AppServer<'a> {
+    pub fn new(launch: Launch<'a>) -> Self {
+        Self { launch, registry: Registry::of(launch) }
+    }
+}
+
+impl Surface for AppServer<'_> {
     fn cannot(plan: &Plan, _: Dialect) -> Option<String> {
         plan.settings.profile.as_ref().map(|_| "app-server takes no profile; `exec` and `tui` do".into())
-    }
-
-    fn new(launch: Launch<'a>) -> Self {
-        Self { launch, registry: Registry::of(launch) }
     }
 
     fn blind(&self) -> BTreeMap<Sight, String> {

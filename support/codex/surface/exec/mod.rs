@@ -33,15 +33,17 @@ pub(crate) struct Exec<'a> {
     stderr: Option<String>,
 }
 
-impl<'a> Surface<'a> for Exec<'a> {
+impl<'a> Exec<'a> {
+    pub fn new(launch: Launch<'a>) -> Self {
+        Self { launch, registry: Registry::of(launch), original: None, stderr: None }
+    }
+}
+
+impl Surface for Exec<'_> {
     const RESUMES_EACH_TURN: bool = true;
 
     fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
         limits::cannot(plan, dialect).map(|what| format!("`codex exec` {what}"))
-    }
-
-    fn new(launch: Launch<'a>) -> Self {
-        Self { launch, registry: Registry::of(launch), original: None, stderr: None }
     }
 
     fn blind(&self) -> BTreeMap<Sight, String> {

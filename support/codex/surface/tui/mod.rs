@@ -65,12 +65,8 @@ struct Running {
     calls: CallLog,
 }
 
-impl<'a> Surface<'a> for Tui<'a> {
-    fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
-        limits::cannot(plan, dialect)
-    }
-
-    fn new(launch: Launch<'a>) -> Self {
+impl<'a> Tui<'a> {
+    pub fn new(launch: Launch<'a>) -> Self {
         Self {
             launch,
             registry: Registry::of(launch),
@@ -78,6 +74,12 @@ impl<'a> Surface<'a> for Tui<'a> {
             distrusts_folder: false,
             last_words: String::new(),
         }
+    }
+}
+
+impl Surface for Tui<'_> {
+    fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
+        limits::cannot(plan, dialect)
     }
 
     fn blind(&self) -> BTreeMap<Sight, String> {
