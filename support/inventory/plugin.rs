@@ -144,7 +144,14 @@ impl Plugin {
     fn unread_files(&self, name: &str, is_decided: bool, own: &[Handler]) -> Vec<Remark> {
         let is_read = |path: &str| own.iter().any(|handler| handler.file == self.root.join(path));
         let other_manifests = manifest::all_in(&self.source).filter(|other| *other != name || name == PORTABLE);
-        let unread = USUAL_FILES.into_iter().chain(other_manifests);
+        // Codex picks no file by its name, though authors expect it to.
+        let beside = WalkDir::new(self.source.join("hooks")).max_depth(1).sort_by_file_name().into_iter().flatten();
+        let beside = beside.map(|entry| format!("hooks/{}", entry.file_name().display()));
+        let named: Vec<_> = beside.filter(|it| it.to_lowercase().contains("codex") && it.ends_with(".json")).collect();
+        let unread = USUAL_FILES
+            .into_iter()
+            .chain(other_manifests.map(|it| -> &str { it }))
+            .chain(named.iter().map(String::as_str));
         let remark = |path: &str| {
             let cause = match path {
                 PORTABLE if name == PORTABLE => "they count only under `extensions.\"com.openai\"`".into(),
@@ -265,6 +272,7 @@ mod tests {
         );
         let fixture = with(177, OF_CODEX, json!({}));
         assert_says(&fixture.remarks(), "");
+        assert_says(&fixture.plugin(&[("hooks/hooks.codex.json", stop("a"))]).remarks(), "hooks.codex.json: it looks");
         assert_says(&fixture.plugin(&[("hooks.json", stop("a"))]).remarks(), "it looks in hooks/hooks.json");
         assert_says(
             &fixture.plugin(&[(manifest::OF_CLAUDE, stop("a"))]).remarks(),

@@ -135,6 +135,15 @@ impl<'a> Evidence<'a> {
         if run.is(Event::PreToolUse) && run.status == Status::Failed && call.is_some_and(|call| call.effect.happened())
         {
             facts.push(("so", "the call ran: a hook that fails refuses nothing".into()));
+        } else if run.status == Status::Failed && output::means_to_refuse(run) {
+            facts.push(("so", "its refusal did not count: a hook that fails refuses nothing".into()));
+        }
+        let in_a_script =
+            call.and_then(|call| call.output.as_deref()).is_some_and(|it| ToolOutput(it).script_completed());
+        if run.is(Event::PostToolUse) && run.status == Status::Stopped && in_a_script {
+            let cause =
+                "in code mode `continue: false` does not keep the output from the script; `decision: \"block\"` does";
+            facts.push(("cause", cause.into()));
         }
         facts
     }

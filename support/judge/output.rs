@@ -18,6 +18,8 @@ use crate::domain::{
     status::{EntryKind, Status},
 };
 
+const MAX_ARGUMENT_BYTES: usize = 128 << 10;
+
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i-u)(decision|behavior)"?\s*:\s*"?(deny|block)\b|"continue"\s*:\s*false"#)
         .expect("the pattern is valid")
@@ -113,6 +115,10 @@ fn problem(run: &HookRun, seen: &Observation) -> Option<String> {
         Some(_) if !seen.output_closed => {
             "a background process kept its output open; redirect that process's output".into()
         }
+        Some(1..) if seen.stdin.len() >= MAX_ARGUMENT_BYTES && seen.stderr.contains("Argument list too long") => {
+            "its stdin is over 128 KiB, which Linux lets no argument or variable hold; pass it on by a pipe or a file"
+                .into()
+        }
         Some(0) if seen.stdout.trim().is_empty() && refuses => {
             "its answer went to stderr, and Codex reads JSON on stdout only".into()
         }
@@ -144,31 +150,69 @@ fn stdout_problem(event: Event, stdout: &str) -> Option<String> {
     })
 }
 
-fn object_problem(event: Event, output: &Map<String, Value>) -> Option<String> {
-    let (top, specific) = (output_rules::top_level_keys(event), output_rules::specific_keys(event));
-    let inner = output.get("hookSpecificOutput").and_then(Value::as_object);
-    let unknown =
-        |object: &Map<String, Value>, known: &[&str]| object.keys().find(|key| !known.contains(&key.as_str())).cloned();
-    let refused = |path: &str, key: &str, known: &[&str]| {
-        format!("Codex refuses the field `{path}{}`; {event} takes {} there", key, known.join(", "))
+/// Whether an answer can use a field. Codex parses some only to fail the hook that sets them.
+fn is_usable(event: Event, key: &str) -> bool {
+    match key {
+        "updatedMCPToolOutput" | "updatedPermissions" | "interrupt" => false,
+        "updatedInput" => event == Event::PreToolUse,
+        "suppressOutput" => !event.is_about_a_tool(),
+        "continue" | "stopReason" => !matches!(event, Event::PreToolUse | Event::PermissionRequest),
+        _ => true,
+    }
+}
+
+/// The first field that Codex does not know in its place.
+fn unknown_field(event: Event, output: &Map<String, Value>) -> Option<String> {
+    const SPECIFIC: &str = "hookSpecificOutput";
+    const OF_A_DECISION: [&str; 5] = ["behavior", "message", "interrupt", "updatedInput", "updatedPermissions"];
+    let inner = output.get(SPECIFIC).and_then(Value::as_object);
+    let decision = inner.filter(|_| event == Event::PermissionRequest).and_then(|it| it.get("decision")?.as_object());
+    let places = [
+        ("", Some(output), &output_rules::top_level_keys(event)[..]),
+        ("hookSpecificOutput.", inner, output_rules::specific_keys(event)),
+        (
+            "hookSpecificOutput.decision.",
+            decision,
+            if event == Event::PermissionRequest { &OF_A_DECISION } else { &[] },
+        ),
+    ];
+    let (path, key, known) = places.iter().find_map(|(path, object, known)| {
+        Some((path, (*object)?.keys().find(|key| !known.contains(&key.as_str()))?, known))
+    })?;
+    let home = places.iter().find(|(_, _, known)| known.contains(&key.as_str()) && is_usable(event, key));
+    let means_context =
+        key == "additionalContext" || (key == SPECIFIC && output[key].get("additionalContext").is_some());
+    let advice = match home {
+        Some(("", ..)) => "it belongs at the top level".into(),
+        Some((right, ..)) => format!("it belongs inside `{}`", right.trim_end_matches('.')),
+        None if means_context => format!("a {event} hook can give the model no `additionalContext`"),
+        None => {
+            let usable: Vec<_> = known.iter().copied().filter(|key| is_usable(event, key)).collect();
+            format!("{event} takes {} there", usable.join(", "))
+        }
     };
-    if let Some(key) = unknown(output, &top) {
-        let misplaced = specific.contains(&&*key);
-        return Some(if misplaced {
-            format!("Codex refuses `{key}` at the top level; it belongs inside `hookSpecificOutput`")
-        } else {
-            refused("", &key, &top)
-        });
+    Some(format!("Codex refuses the field `{path}{key}`; {advice}"))
+}
+
+fn object_problem(event: Event, output: &Map<String, Value>) -> Option<String> {
+    if let Some(problem) = unknown_field(event, output) {
+        return Some(problem);
     }
-    if let Some(key) = inner.and_then(|inner| unknown(inner, specific)) {
-        return Some(refused("hookSpecificOutput.", &key, specific));
-    }
+    let inner = output.get("hookSpecificOutput").and_then(Value::as_object);
     if inner.is_some_and(|inner| !inner.contains_key("hookEventName")) {
         return Some("`hookSpecificOutput` lacks the field `hookEventName`".into());
     }
     let mut fields =
         output.iter().map(|field| (field, true)).chain(inner.into_iter().flatten().map(|field| (field, false)));
     fields.find_map(|((key, value), top_level)| {
+        // Told only that it takes "block" or "deny", an author who meant to allow would be no wiser.
+        let lets_pass = ["allow", "approve", "continue"].iter().any(|word| value == word);
+        let is_bare = key == "permissionDecision" && inner.is_some_and(|it| !it.contains_key("updatedInput"));
+        if lets_pass && (is_bare || (top_level && key == "decision")) {
+            return Some(format!(
+                "Codex refuses the value of `{key}`; to let it go on, leave that field and its reason out"
+            ));
+        }
         let wanted = output_rules::wanted_instead(key, value, top_level)?;
         Some(format!("Codex refuses the value of `{key}`; it takes {wanted}"))
     })
@@ -191,6 +235,26 @@ mod tests {
     )]
     #[case(Event::PreToolUse, r#"{"hookSpecificOutput":{}}"#, "lacks the field `hookEventName`")]
     #[case(Event::SessionStart, r#"{"additionalContext":"x"}"#, "belongs inside `hookSpecificOutput`")]
+    #[case(Event::UserPromptSubmit, r#"{"hookSpecificOutput":{"systemMessage":"x"}}"#, "belongs at the top level")]
+    #[case(Event::PermissionRequest, r#"{"behavior":"deny"}"#, "belongs inside `hookSpecificOutput.decision`")]
+    #[case(
+        Event::PermissionRequest,
+        r#"{"hookSpecificOutput":{"decision":{"behavior":"deny","reason":"x"}}}"#,
+        "`hookSpecificOutput.decision.reason`; PermissionRequest takes behavior, message there"
+    )]
+    #[case(
+        Event::PostToolUse,
+        r#"{"hookSpecificOutput":{"updatedToolOutput":"x"}}"#,
+        "takes hookEventName, additionalContext there"
+    )]
+    #[case(Event::PreToolUse, r#"{"x":1}"#, "takes systemMessage, decision, reason, hookSpecificOutput there")]
+    #[case(Event::PostCompact, r#"{"hookSpecificOutput":{"additionalContext":"x"}}"#, "no `additionalContext`")]
+    #[case(Event::Stop, r#"{"decision":"approve"}"#, "leave that field")]
+    #[case(
+        Event::PreToolUse,
+        r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}"#,
+        "leave that field"
+    )]
     #[case(Event::SessionStart, "[tag] hello", "starts with `[`")]
     #[case(Event::Stop, r#"{"continue":"no"}"#, "true or false")]
     #[case(Event::Stop, "done", "no plain text")]

@@ -13,6 +13,7 @@ use crate::domain::{
     status::{EntryKind, Status},
 };
 
+const FAILED: &str = "failed";
 const CRASHED: &str = "crashed with exit 2, which Codex took for a refusal";
 
 pub(super) fn breakdown(evidence: &Evidence) -> Vec<Finding> {
@@ -28,7 +29,7 @@ pub(super) fn breakdown(evidence: &Evidence) -> Vec<Finding> {
 
 pub(super) fn fault_of(evidence: &Evidence, run: &HookRun, call: Option<&CallTrace>) -> Option<Finding> {
     let what = match run.seen.as_ref().and_then(|seen| seen.exit_code()) {
-        _ if run.status == Status::Failed => "failed",
+        _ if run.status == Status::Failed => FAILED,
         Some(2) if output::could_not_start(run) => CRASHED,
         Some(0) if output::could_not_start(run) => "exited 0 without doing its job",
         _ => return None,
@@ -72,7 +73,9 @@ pub(super) fn doubts(evidence: &Evidence) -> Vec<Finding> {
             true => (Fault::HookFailed, "failed, and its `onFailure` made a refusal of that"),
             false => (Fault::GuardIgnored, ignored_refusal(run, call)?),
         };
-        Some(about_a_run(evidence, fault, what, run, call))
+        let failure =
+            (run.status == Status::Failed).then(|| about_a_run(evidence, Fault::HookFailed, FAILED, run, call).cause);
+        Some(about_a_run(evidence, fault, what, run, call).following_from(failure))
     };
     evidence.trace.runs().filter_map(doubt).collect()
 }
@@ -125,6 +128,11 @@ pub(super) fn remarks(evidence: &Evidence) -> Vec<String> {
             }
             EntryKind::Context if entry.text.contains("\"hookSpecificOutput\"") => {
                 "printed text before its JSON, so the model got it all as plain text"
+            }
+            _ if entry.delivery == Some(Delivery::Cut) => {
+                let name = evidence.name(&run.handler);
+                remarks.push(format!("{name} said too much, so the model got only a part; shorten the text"));
+                continue;
             }
             _ => continue,
         };

@@ -13,7 +13,7 @@ use toml::{
 };
 use walkdir::WalkDir;
 
-use super::{Plugin, Scenario};
+use super::{Plugin, Scenario, validate::Mistake};
 use crate::domain::{
     error::{Context, Error, Result, bail},
     text,
@@ -35,12 +35,12 @@ impl Scenario {
         let (path, mut folder) = (path.as_ref(), std::path::absolute(&path).context(path.as_ref().display())?);
         folder.pop();
         let source = read_file(path)?;
-        Self::parse(&source, &folder, defaults_for(&folder)?).map_err(|misreading| located(path, misreading))
+        Self::parse(&source, path, &folder, Defaults::above(&folder)?)
     }
 
     /// As [`Self::from_file`], for a text that is yet to be saved in `folder`.
     pub(crate) fn from_source(source: &str, folder: &Path) -> Result<Self> {
-        Self::parse(source, folder, defaults_for(folder)?).map_err(|misreading| located(folder, misreading))
+        Self::parse(source, folder, folder, Defaults::above(folder)?)
     }
 
     /// Reads TOML or JSON from stdin. Paths in it are relative to the current folder.
@@ -48,7 +48,7 @@ impl Scenario {
         let (name, folder) = (Path::new("stdin"), std::env::current_dir().context("the current folder")?);
         let source = read(std::io::stdin(), name)?;
         if !source.trim_start().starts_with('{') {
-            return Self::parse(&source, &folder, Table::new()).map_err(|misreading| located(name, misreading));
+            return Self::parse(&source, name, &folder, Defaults::default());
         }
         let scenario: Self = serde_json::from_str(&source).map_err(|error| {
             let message = error.to_string();
@@ -68,14 +68,19 @@ impl Scenario {
             .into()
     }
 
-    fn parse(source: &str, folder: &Path, defaults: Table) -> Result<Self, Misreading> {
-        let (mut scenario, mut table) = parse_toml(source)?;
-        if !defaults.is_empty() {
-            add_defaults(&mut table, defaults);
-            scenario = table.try_into().map_err(|error| (1, with_nearest(error.message())))?;
+    fn parse(source: &str, name: &Path, folder: &Path, defaults: Defaults) -> Result<Self> {
+        let (mut scenario, own) = parse_toml(source).map_err(|misreading| located(name, misreading))?;
+        if !defaults.table.is_empty() {
+            let mut table = own.clone();
+            add_defaults(&mut table, defaults.table.clone());
+            scenario = table.try_into().map_err(|error| located(name, (1, with_nearest(error.message()))))?;
         }
         let scenario = scenario.within(folder);
-        scenario.validate().map_err(|mistake| (line_at(source, offset_of(source, &mistake.keys)), mistake.message))?;
+        scenario.validate().map_err(|Mistake { keys, message }| {
+            let is_inherited = depth_in(&defaults.table, &keys) > depth_in(&own, &keys);
+            let (name, source) = if is_inherited { (&*defaults.file, &*defaults.source) } else { (name, source) };
+            located(name, (line_at(source, offset_of(source, &keys)), message))
+        })?;
         Ok(scenario)
     }
 
@@ -125,9 +130,23 @@ fn line_at(source: &str, offset: usize) -> usize {
 /// The typed reading has the line of a mistake, and the plain table can take defaults.
 fn parse_toml(source: &str) -> Result<(Scenario, Table), Misreading> {
     let misread = |error: toml::de::Error| {
-        (line_at(source, error.span().map_or(0, |span| span.start)), with_nearest(error.message()))
+        let line = line_at(source, error.span().map_or(0, |span| span.start));
+        let text = source.lines().nth(line - 1).filter(|_| DeTable::parse(source).is_err());
+        (line, with_nearest(error.message()) + text.and_then(left_by_pasting).unwrap_or_default())
     };
     Ok((toml::from_str(source).map_err(misread)?, toml::from_str(source).map_err(misread)?))
+}
+
+/// What a web page or a word processor leaves in a line, where it is hard to see.
+fn left_by_pasting(line: &str) -> Option<&'static str> {
+    let is_odd_space = |c: char| (c.is_whitespace() && !c.is_ascii()) || ['\u{200b}', '\u{feff}'].contains(&c);
+    if line.trim_start().starts_with("```") {
+        Some("; this line is a Markdown fence")
+    } else if line.contains(is_odd_space) {
+        Some("; this line holds a no-break or invisible space")
+    } else {
+        line.contains(['“', '”', '‘', '’']).then_some("; this line holds curly quotes, and TOML takes straight ones")
+    }
 }
 
 /// A file of that name with turns of its own is a scenario like any other.
@@ -137,27 +156,46 @@ fn is_defaults(file: &Path) -> bool {
     file.ends_with(DEFAULTS) && file.is_file() && !has_turns()
 }
 
-/// The nearest defaults at or above `folder`, with their paths made absolute.
-fn defaults_for(folder: &Path) -> Result<Table> {
-    let Some(home) = folder.ancestors().find(|folder| is_defaults(&folder.join(DEFAULTS))) else {
-        return Ok(Table::new());
-    };
-    let file = home.join(DEFAULTS);
-    let (_, mut table) = parse_toml(&read_file(&file)?).map_err(|misreading| located(&file, misreading))?;
-    for (_, value) in
-        table.iter_mut().filter(|(key, _)| ["hooks_file", "plugin", "project", "path"].contains(&key.as_str()))
-    {
-        let paths = match value {
-            Value::Array(paths) => &mut paths[..],
-            path => std::slice::from_mut(path),
+#[derive(Default)]
+struct Defaults {
+    file: PathBuf,
+    source: String,
+    table: Table,
+}
+
+impl Defaults {
+    /// The nearest defaults at or above `folder`, with their paths made absolute.
+    fn above(folder: &Path) -> Result<Self> {
+        let Some(home) = folder.ancestors().find(|folder| is_defaults(&folder.join(DEFAULTS))) else {
+            return Ok(Self::default());
         };
-        for path in paths {
-            if let Value::String(path) = path {
-                *path = resolved(home, path.as_ref()).to_string_lossy().into();
+        let file = home.join(DEFAULTS);
+        let source = read_file(&file)?;
+        let (_, mut table) = parse_toml(&source).map_err(|misreading| located(&file, misreading))?;
+        for (_, value) in
+            table.iter_mut().filter(|(key, _)| ["hooks_file", "plugin", "project", "path"].contains(&key.as_str()))
+        {
+            let paths = match value {
+                Value::Array(paths) => &mut paths[..],
+                path => std::slice::from_mut(path),
+            };
+            for path in paths {
+                if let Value::String(path) = path {
+                    *path = resolved(home, path.as_ref()).to_string_lossy().into();
+                }
             }
         }
+        Ok(Self { file, source, table })
     }
-    Ok(table)
+}
+
+/// How many of `keys` lead on from `table`. A mistake in `env` names its entry, which either file may hold.
+fn depth_in(table: &Table, keys: &[String]) -> usize {
+    match keys {
+        [key, entry, ..] if key == "env" && table.get(key).is_some_and(|it| it.get(entry).is_some()) => 2,
+        [key, ..] => table.contains_key(key).into(),
+        [] => 0,
+    }
 }
 
 /// A scenario's own key wins. `env` and `write` are merged entry by entry.

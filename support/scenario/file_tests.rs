@@ -21,7 +21,11 @@ hooks = { guard = "blocked" }
 "#;
 
 fn parse(source: &str) -> Result<Scenario, (usize, String)> {
-    Scenario::parse(&text::as_typed(source), "/nowhere".as_ref(), Table::new())
+    Scenario::parse(&text::as_typed(source), "".as_ref(), "/nowhere".as_ref(), Defaults::default()).map_err(|error| {
+        let error = error.to_string();
+        let (line, message) = error[1..].split_once(": ").unwrap();
+        (line.parse().unwrap(), message.into())
+    })
 }
 
 #[rstest]
@@ -73,6 +77,28 @@ fn an_event_is_taken_in_each_spelling(#[values("PreToolUse", "preToolUse", "pre_
 fn a_limit_is_named(#[case] source: String, #[case] limit: &str) {
     let (_, message) = parse(&source).unwrap_err();
     assert!(message.contains(limit), "{message}");
+}
+
+#[rstest]
+#[case("about", "```toml\nabout", "is a Markdown fence")]
+#[case("about ", "about\u{a0}", "holds a no-break or invisible space")]
+#[case("\"Go.\"", "“Go.”", "holds curly quotes")]
+fn what_pasting_left_is_named(#[case] right: &str, #[case] wrong: &str, #[case] named: &str) {
+    let (_, message) = parse(&VALID.replacen(right, wrong, 1)).unwrap_err();
+    assert!(message.contains(named), "{message}");
+}
+
+#[rstest]
+#[case("\nhooks_file = 'gone'", "", "_defaults.toml:2: there is no file")]
+#[case("hooks_file = 'gone'", "\n\nhooks_file = 'lost'", "one.toml:3: there is no file")]
+#[case("\nenv.HOME = 'x'", "env.A = 'b'", "_defaults.toml:2: the sandbox sets")]
+#[case("env.A = 'b'", "env.HOME = 'x'", "one.toml:1: the sandbox sets")]
+fn a_mistake_is_shown_in_the_file_that_holds_it(#[case] shared: &str, #[case] own: &str, #[case] expected: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(DEFAULTS), shared).unwrap();
+    std::fs::write(folder.path().join("one.toml"), format!("{own}\n[[turn]]\nprompt = 'Go.'")).unwrap();
+    let error = Scenario::from_file(folder.path().join("one.toml")).unwrap_err().to_string();
+    assert!(error.contains(expected), "{error}");
 }
 
 #[test]

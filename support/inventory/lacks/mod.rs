@@ -58,7 +58,13 @@ impl Sources {
         let mut steps = shell::steps(&handler.expanded_command, &scene.variables, &self.cwd);
         steps.truncate(MAX_STEPS);
         let launches = launches(&steps);
-        let mut lacks: Vec<_> = launches.iter().filter_map(|launch| scene.cannot_start(launch)).collect();
+        // In `a || b`, a `b` that is not there does not explain why an `a` that started has failed.
+        let could_start = |it: &Launch| {
+            !it.is_built_in() && scene.program_problem(it).or_else(|| scene.script_problem(it, it.script()?)).is_none()
+        };
+        let tried = launches.iter().position(|it| it.is_optional && could_start(it)).unwrap_or(launches.len());
+        let firsts = launches.iter().enumerate().filter(|(at, it)| *at <= tried || it.step.joint != shell::Joint::Or);
+        let mut lacks: Vec<_> = firsts.filter_map(|(_, launch)| scene.cannot_start(launch)).collect();
         if lacks.is_empty() {
             lacks = scene.complaints(&launches);
         }

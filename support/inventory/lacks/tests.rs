@@ -109,6 +109,8 @@ fn what_cannot_start_is_seen_without_a_run(#[case] command: &str, #[case] expect
 #[case(r#"echo A=b >>"$CLAUDE_ENV_FILE""#, false, "CLAUDE_ENV_FILE is not set")]
 #[case("bash strict.sh", false, "TICKET is not set")]
 #[case("python3 team.py", false, "`shell_environment_policy` in $CODEX_HOME/config.toml")]
+#[case("bash strict.sh || no-such-tool strict.sh", false, "TICKET is not set")]
+#[case("sh gone.sh || sh lost.sh", true, "lost.sh is not there")]
 #[case("node root.js", false, "ROOT_DIR is not set")]
 #[case("sh needs-tool.sh", false, "line 1 of needs-tool.sh calls `no-such-tool`")]
 #[case("bash own-variable.sh", false, "/no/folder/x is not there")]

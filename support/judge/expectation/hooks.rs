@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Runs, Turn, list};
+use super::{Runs, Turn, composed, list};
 use crate::{
     domain::{event::Event, handler::Handler, journal::Sight, observation::Observation, status::Status, text},
     judge::{cause, trace},
@@ -39,6 +39,7 @@ fn covers(actual: &Value, expected: &Value) -> bool {
             actual.is_object() && fields.iter().all(|(name, expected)| covers(&actual[name], expected))
         }
         _ if expected == "*" => !actual.is_null(),
+        Value::String(expected) => actual.as_str().is_some_and(|actual| composed(actual) == composed(expected)),
         _ => actual == expected,
     }
 }

@@ -82,6 +82,11 @@ fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
 }
 
+/// An accent is a part of its letter or a character of its own, as the editor or the file system has it.
+fn composed(text: &str) -> String {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text).into()
+}
+
 impl Turn<'_> {
     fn fail(&mut self, summary: impl AsRef<str>, detail: impl Into<String>) {
         self.unmet.push(Finding::new(
@@ -106,7 +111,9 @@ impl Turn<'_> {
 
     /// An expectation may name a path or an id by its token.
     fn holds(&self, text: &str, wanted: &str) -> bool {
-        text.contains(wanted) || (wanted.contains('[') && self.evidence.masks.apply(text).contains(wanted))
+        let is_in =
+            |text: &str| text.contains(wanted) || (!wanted.is_ascii() && composed(text).contains(&composed(wanted)));
+        is_in(text) || (wanted.contains('[') && is_in(&self.evidence.masks.apply(text)))
     }
 
     /// The first few runs, those that did not simply complete before the others.

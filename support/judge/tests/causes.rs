@@ -60,6 +60,11 @@ fn killed(handler: Handler) -> Story {
 )]
 #[case::held_open(erring("timed out", Observation { output_closed: false, ..exited(0, "", "") }), Some("a background process kept its output open"))]
 #[case::exit_2(one("SessionStart").fails(0, exited(2, "", "no")), Some("exit 2 does not block SessionStart"))]
+#[case::a_payload_as_an_argument(
+    one("Stop").fails(0, Observation { stdin: json!({ "hook_event_name": "Stop", "x": "x".repeat(128 << 10) }).to_string(), ..exited(126, "", "jq: Argument list too long") }),
+    Some("its stdin is over 128 KiB")
+)]
+#[case::other_long_arguments(one("Stop").fails(0, exited(126, "", "jq: Argument list too long")), None)]
 #[case::no_object(erring("invalid", exited(0, "[1]", "")), Some("stdout must be one JSON object"))]
 #[case::cut_output(erring("invalid", exited(0, &format!("{{{GAP}}}"), "")), None)]
 #[case::at_shutdown(killed(handler("SessionEnd", "it")), Some("it outlasted its timeout of 3s. SessionEnd gets"))]

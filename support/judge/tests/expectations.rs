@@ -182,3 +182,15 @@ fn drive_needs_a_completed_run_of_each_event_and_the_models_answer() {
     };
     assert_eq!([passes("Done."), passes("Other.")], [true, false]);
 }
+
+#[rstest]
+fn an_accent_matches_in_either_form(
+    #[values("caf\u{e9}", "cafe\u{301}")] said: &str,
+    #[values("caf\u{e9}", "cafe\u{301}")] wanted: &str,
+) {
+    let seen = Observation { stdin: json!({ "prompt": said }).to_string(), ..exited(0, "", "") };
+    let story =
+        || Story::with([handler("Stop", "it")]).sends(said).says().hook(0, Status::Completed, &[], seen.clone());
+    assert_eq!(story().expecting(&format!("model_sees = ['{wanted}']\nstdin.it.prompt = '{wanted}'")).findings(), "");
+    assert_says(&story().expecting(&format!("model_never_sees = ['{wanted}']")).findings(), "the model saw");
+}

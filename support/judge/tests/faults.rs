@@ -168,6 +168,7 @@ fn a_refusal_by_codex_does_not_cover_for_a_guard() {
 #[rstest]
 #[case::obeyed("enough", "")]
 #[case::ignored("the real output", "the model got the tool's output all the same")]
+#[case::in_code_mode("Script completed\nOutput:\nthe real output", "cause:   in code mode")]
 fn continue_false_after_a_tool_must_replace_its_output(#[case] output: &str, #[case] doubt: &str) {
     let story = Story::with([handler("PostToolUse", "it")]).calls(Call::shell("ls")).runs("ls");
     let story = story.hook(0, Status::Stopped, &[(EntryKind::Stop, "enough")], exited(0, r#"{"continue":false}"#, ""));

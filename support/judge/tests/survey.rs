@@ -126,3 +126,26 @@ fn an_event_that_an_old_default_release_lacks_is_a_note(
     let probe = probe.edit(|journal| journal.release.minor = 139).completes(0, "");
     assert_eq!(faults(probe, Standard { excuses_missing_events, ..Standard::default() }), expected);
 }
+
+#[test]
+fn a_failure_that_lost_a_refusal_is_told_once() {
+    let failing = || one("UserPromptSubmit").fails(0, exited(1, r#"{"decision":"block","reason":"no"}"#, ""));
+    assert_eq!(faults(failing(), Standard::default()), [Fault::HookFailed]);
+    assert_says(&failing().findings(), "its refusal did not count");
+    assert_eq!(
+        faults(failing(), Standard { allow: &[Fault::HookFailed], ..Standard::default() }),
+        [Fault::GuardIgnored]
+    );
+}
+
+#[rstest]
+#[case::whole(1_000, false)]
+#[case::cut(600, true)]
+fn a_text_that_codex_cut_is_noted(#[case] sent: usize, #[case] is_noted: bool) {
+    let said = "x".repeat(1_000);
+    let probe = Story::with([handler("SessionStart", "it")])
+        .hook(0, Status::Completed, &[(EntryKind::Context, &said)], exited(0, &said, ""))
+        .sends(&said[..sent])
+        .says();
+    assert_eq!(survey(&[probe], &Standard::default()).notes.concat().contains("got only a part"), is_noted);
+}
