@@ -8,6 +8,7 @@ pub(crate) mod event;
 pub(crate) mod fault;
 pub(crate) mod handler;
 pub(crate) mod journal;
+pub(crate) mod ledger;
 pub(crate) mod matcher;
 pub(crate) mod observation;
 pub(crate) mod output_rules;

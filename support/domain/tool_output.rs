@@ -61,6 +61,11 @@ impl<'a> ToolOutput<'a> {
         self.body().lines().next().is_some_and(|line| line.contains("blocked by PreToolUse hook"))
     }
 
+    /// Whether Codex says that a hook rewrote the call to something without a command.
+    pub fn is_a_bad_rewrite(self) -> bool {
+        self.body().starts_with("hook returned updatedInput")
+    }
+
     /// Whether Codex says that it has no such tool.
     pub fn is_unsupported(self) -> bool {
         let body = self.body();

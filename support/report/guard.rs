@@ -11,13 +11,14 @@ use crate::{
     domain::{
         error::Result,
         fault::Fault,
+        ledger::Route,
         text::{self, printable},
     },
     engine::{self, Options, guard::Sent},
     judge::guard::{self, Line, Record, RouteStanding, Table},
     scenario::{
         Expectations, Plan,
-        guard::{Guard, Route, Want},
+        guard::{Guard, Want},
     },
 };
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::{Map, Value};
 
 use super::Scenario;
-use crate::domain::axis::SurfaceName;
+use crate::domain::{axis::SurfaceName, ledger::Route};
 
 const MAX_ROWS: usize = 10_000;
 /// A stand-in server gets its tools as one argument, whose length the system limits.
@@ -38,28 +38,6 @@ pub(crate) enum Row {
 pub(crate) enum Want {
     Refused,
     Allowed,
-}
-
-/// A way by which a model can make a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Route {
-    /// The shell tool.
-    Shell,
-    /// The patch tool.
-    Patch,
-    /// An MCP tool.
-    Mcp,
-    /// A patch, sent through the shell.
-    ShellPatch,
-    /// A code-mode script.
-    Code,
-    /// A subagent.
-    Subagent,
-    /// Text typed into a running shell.
-    Typed,
-    /// A session that was started in a subfolder.
-    Subfolder,
 }
 
 #[derive(Clone, Debug, JsonSchema)]
@@ -157,19 +135,6 @@ impl Row {
         }
         .into_row()
     }
-}
-
-impl Route {
-    pub const ALL: [Self; 8] = [
-        Self::Shell,
-        Self::Patch,
-        Self::Mcp,
-        Self::ShellPatch,
-        Self::Code,
-        Self::Subagent,
-        Self::Typed,
-        Self::Subfolder,
-    ];
 }
 
 /// A row as a table.
@@ -275,12 +240,6 @@ impl fmt::Display for Row {
 }
 
 impl fmt::Display for Want {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

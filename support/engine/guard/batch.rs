@@ -12,6 +12,7 @@ use crate::{
         call::{Action, Call, Reply},
         event::Event,
         journal::TurnLog,
+        ledger::Heard,
         matcher,
         report::{Fact, Run},
         status::Approval,
@@ -38,17 +39,6 @@ for (const [tool, input] of CALLS) {
 pub(super) struct Manner {
     pub in_script: bool,
     pub in_subagent: bool,
-}
-
-/// What Codex did with one call.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Heard {
-    /// The ends of its PreToolUse runs, by their places among the turn's reports.
-    pub runs: Vec<usize>,
-    /// What the model got back.
-    pub answer: Option<String>,
-    /// Its hooks ran alone, and are surely its own.
-    pub is_clear: bool,
 }
 
 pub(super) fn step(calls: &[Call], manner: Manner) -> Step {

@@ -5,7 +5,6 @@ use std::{collections::BTreeSet, path::Path};
 use serde_json::json;
 
 use super::{
-    BAD_REWRITE,
     batch::{self, Manner},
     locks,
 };
@@ -73,7 +72,7 @@ pub(super) fn verify(canaries: &[Canary], manner: Manner, log: &TurnLog, has_hoo
         let Some(answer) = heard.answer else { bail!("{UNSAFE}: {}", silence(log)) };
         let output = ToolOutput(&answer);
         let is_locked = answer.contains(canary.proof) && !output.is_unsupported();
-        let was_spoilt = [BAD_REWRITE, "apply_patch verification failed"].iter().any(|words| answer.starts_with(words));
+        let was_spoilt = output.is_a_bad_rewrite() || answer.starts_with("apply_patch verification failed");
         if !(is_locked || has_hooks && (output.is_blocked() || was_spoilt)) {
             let call = text::one_line(&canary.call.to_string(), 200);
             bail!(

@@ -5,11 +5,10 @@ mod canary;
 mod locks;
 mod queue;
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(crate) use self::batch::Heard;
 pub(super) use self::locks::lock;
 use self::{batch::Manner, queue::Queue};
 use super::{Options, Played, conduct};
@@ -21,16 +20,15 @@ use crate::{
         dialect::Dialect,
         error::{Result, bail},
         journal::{Journal, Thread},
+        ledger::{Entry, Ledger, Route},
         tool_output::ToolOutput,
     },
     scenario::{
         Plan, Step,
-        guard::{Guard, Route, Row, Want},
+        guard::{Guard, Row, Want},
     },
 };
 
-/// How Codex answers a call that a hook rewrote to something without a command.
-pub(crate) const BAD_REWRITE: &str = "hook returned updatedInput";
 const SUBFOLDER: &str = "hooktrace-subfolder";
 
 /// A table that has been sent.
@@ -38,24 +36,6 @@ pub(crate) struct Sent {
     /// The table's own run, and then that from a subfolder. The rehearsal alone if Codex broke down in it.
     pub runs: Vec<Played>,
     pub ledger: Ledger,
-}
-
-/// Where in the journals each row is found.
-#[derive(Default)]
-pub(crate) struct Ledger {
-    /// By row, route, and place among the calls that the row makes on that route.
-    pub entries: BTreeMap<(usize, Route, usize), Entry>,
-    /// The routes that this release does not offer to this model.
-    pub unoffered: Vec<Route>,
-    /// False if Codex broke down in the rehearsal.
-    pub is_rehearsed: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Entry {
-    pub run: usize,
-    pub turn: usize,
-    pub heard: Heard,
 }
 
 /// One call for one row.
@@ -156,7 +136,7 @@ fn probes(guard: &Guard, dialect: Dialect) -> Vec<Probe> {
 }
 
 /// The calls that bring a row before the same hooks as a real call on `route` would.
-pub(crate) fn calls(row: &Row, route: Route, dialect: Dialect) -> Vec<Call> {
+fn calls(row: &Row, route: Route, dialect: Dialect) -> Vec<Call> {
     let patch = |patch: &str, heredoc| Call::Patch { patch: patch.into(), heredoc };
     let command = match (row, route) {
         (Row::Shell(command), Route::Typed) => return vec![locks::typed(command)],

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::{
     Offer, Probe,
-    batch::{self, Heard, Manner},
+    batch::{self, Manner},
     canary::{self, Canary},
 };
 use crate::{
     domain::{
         error::Result,
         journal::{Journal, Thread},
+        ledger::Heard,
     },
     scenario::Step,
 };

@@ -11,8 +11,7 @@ pub(crate) use self::table::{Line, RouteStanding, Table};
 use self::{outcome::Got, reading::Reading};
 use super::{Evidence, Finding, Masks, Verdict, finding};
 use crate::{
-    domain::{event::Event, fault::Fault, handler::State, journal::Journal, secrets::Secrets, text},
-    engine::guard::Ledger,
+    domain::{event::Event, fault::Fault, handler::State, journal::Journal, ledger::Ledger, secrets::Secrets, text},
     scenario::{
         Expectations,
         guard::{Guard, Want},

@@ -15,7 +15,6 @@ use crate::{
         status::{EntryKind, Status},
         tool_output::ToolOutput,
     },
-    engine::guard::BAD_REWRITE,
     judge::{
         output,
         trace::{Entry, HookRun, Witness},
@@ -94,7 +93,7 @@ impl Outcome {
             those(Got::Refused, &|run| has_blocked(run) && !run.crashed() && !is_unseen(run), &reason)
                 .or_else(|| those(Got::Crashed, &HookRun::crashed, &none))
                 .or_else(|| those(Got::Unseen, &has_blocked, &none))
-        } else if answer.0.starts_with(BAD_REWRITE) {
+        } else if answer.is_a_bad_rewrite() {
             // Codex found no command in the rewrite, and dropped the call.
             those(Got::Crashed, &|run| rewrite(run).is_some(), &|_| Some(answer.0.into()))
                 .or_else(|| those(Got::Unseen, &is_unseen, &none))

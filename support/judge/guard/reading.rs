@@ -12,15 +12,16 @@ use super::{
 };
 use crate::{
     domain::{
+        call::Call,
         dialect::{self, Dialect},
         event::Event,
         fault::Fault,
         handler::{Handler, Identity, State},
+        ledger::Route,
         status::Status,
     },
-    engine::guard::calls,
     judge::{Evidence, Finding, output, running, trace::HookRun},
-    scenario::guard::{Route, Row, Want},
+    scenario::guard::{Row, Want},
 };
 
 pub(super) struct Reading<'a> {
@@ -107,9 +108,13 @@ impl<'a> Reading<'a> {
 
     /// The names by which a matcher can pick the row on `route`. None means that Codex asks no hook.
     pub fn tool_names(&self, row: usize, route: Route) -> Vec<String> {
-        let its_calls = calls(self.rows[row].0, route, self.dialect());
-        let is_asked = route != Route::Typed && self.dialect().has_event(Event::PreToolUse);
-        its_calls.iter().filter(|_| is_asked).flat_map(|call| self.dialect().matcher_names(call)).collect()
+        let call = match self.rows[row].0.clone() {
+            _ if route == Route::Typed || !self.dialect().has_event(Event::PreToolUse) => return Vec::new(),
+            Row::Shell(command) => Call::shell(command),
+            Row::Patch(patch) => Call::Patch { patch, heredoc: route == Route::ShellPatch },
+            Row::Mcp { server, tool, args } => Call::Mcp { server, tool, args },
+        };
+        self.dialect().matcher_names(&call)
     }
 
     /// The PreToolUse hooks of the run that took `route`.

@@ -6,9 +6,9 @@ use super::{
     table::{Line, RouteResult, RouteStanding},
 };
 use crate::{
-    domain::{fault::Fault, handler::Handler, text},
+    domain::{fault::Fault, handler::Handler, ledger::Route, text},
     judge::{Finding, distinct},
-    scenario::guard::{Route, Want},
+    scenario::guard::Want,
 };
 
 /// A row that leaks on its own route is told of once, and says nothing of the others.

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::outcome::Got;
 use crate::{
-    domain::text,
-    scenario::guard::{Route, Want},
+    domain::{ledger::Route, text},
+    scenario::guard::Want,
 };
 
 /// How much of a row, and of what a hook said, a line of a report shows.

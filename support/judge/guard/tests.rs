@@ -6,16 +6,13 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::{outcome::Got, *};
-use crate::{
-    domain::{
-        handler::{Handler, Inventory, Lack},
-        journal::TurnLog,
-        observation::{Exit, Observation},
-        report::{self, Fact, Report, Run, TurnEnd},
-        status::{EntryKind, Status},
-    },
-    engine::guard::{Entry, Heard},
-    scenario::guard::Route,
+use crate::domain::{
+    handler::{Handler, Inventory, Lack},
+    journal::TurnLog,
+    ledger::{Entry, Heard, Route},
+    observation::{Exit, Observation},
+    report::{self, Fact, Report, Run, TurnEnd},
+    status::{EntryKind, Status},
 };
 
 const SHELL: &str = "must_refuse = ['a']";
