@@ -1,1 +1,91 @@
 //! Hooks in the terminal program.
+#![cfg(target_os = "linux")]
+
+use std::{net::TcpListener, process::Command};
+
+use assert_cmd::assert::Assert;
+use predicates::str::contains;
+use rstest::rstest;
+
+use crate::desk::{Desk, NEW, OLD, Printed};
+
+fn run(desk: &Desk, scenario: &str, release: &str, more: &[&str]) -> Assert {
+    desk.write("it.toml", format!("surfaces = ['tui']\n{scenario}"));
+    desk.hooktrace(&[&["run", "it.toml", "--no-snapshots", "--codex", release], more].concat()).assert()
+}
+
+#[rstest]
+fn a_text_of_an_earlier_turn_does_not_count_and_the_last_screen_is_shown(#[values(OLD, NEW)] release: &str) {
+    let scenario = r#"
+        hook = [{ event = 'SessionStart', command = '''cat >/dev/null; echo '{"systemMessage":"Welcome back."}' ''' }]
+        turn = [
+          { prompt = 'First.', expect = { screen_shows = ['Welcome back.'] } },
+          { prompt = 'Second.', expect = { screen_shows = ['Welcome back.'] } },
+        ]"#;
+    run(&Desk::new(), scenario, release, &[]).code(1).says(&["turn 2", "Welcome back.", "› Second."]);
+}
+
+#[rstest]
+fn no_process_outlives_the_run(#[values(OLD, NEW)] release: &str) {
+    let desk = Desk::new();
+    let scenario = format!(
+        r#"env.IDS = {:?}
+        hook = [{{ event = 'Stop', command = 'cat >/dev/null; setsid sleep 600 >/dev/null 2>&1 & echo $! $PPID >"$IDS"' }}]
+        turn = [{{ prompt = 'Hi.', model = [{{ shell = 'echo $PPID >"$IDS.codex"' }}, {{ say = 'Done.' }}] }}]"#,
+        desk.path("ids")
+    );
+    run(&desk, &scenario, release, &[]).success();
+    let ids = desk.read("ids") + &desk.read("ids.codex");
+    let has_ended =
+        |id: &&str| std::fs::read_to_string(format!("/proc/{id}/status")).map_or(true, |it| it.contains("State:\tZ"));
+    assert_eq!(ids.split_whitespace().filter(has_ended).count(), 3, "{ids}");
+}
+
+#[test]
+fn no_network_holds() {
+    let (desk, outside) = (Desk::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let scenario = |seen: &str| {
+        format!(
+            "hook = [{{ event = 'SessionStart', command = '(: </dev/tcp/127.0.0.1/{}) 2>/dev/null && echo port-open || echo port-shut' }}]
+            turn = [{{ prompt = 'Hi.', expect = {{ model_sees = ['{seen}'] }} }}]",
+            outside.local_addr().unwrap().port()
+        )
+    };
+    run(&desk, &scenario("port-open"), NEW, &[]).success();
+    let isolated = run(&desk, &scenario("port-shut"), NEW, &["--no-network"]);
+    let can_unshare = |flags| Command::new("unshare").args([flags, "true"]).status().is_ok_and(|it| it.success());
+    if can_unshare("-n") || can_unshare("-rn") {
+        isolated.success();
+    } else {
+        isolated.code(2).stderr(contains("--no-network cannot be enforced"));
+    }
+}
+
+#[rstest]
+fn a_hook_gets_no_variable_that_is_meant_for_codex(#[values(OLD, NEW)] release: &str) {
+    let scenario = r#"
+        hook = [{ event = 'SessionStart', command = 'cat >/dev/null; echo "log: ${CODEX_ROLLOUT_TRACE_ROOT-none}"' }]
+        turn = [{ prompt = 'Hi.', expect = { model_sees = ['log: none'] } }]"#;
+    run(&Desk::new(), scenario, release, &[]).success();
+}
+
+#[rstest]
+#[case::lines_and_accents("1. Café\n2. Press enter")]
+#[case::ends_like_a_mention("Read @notes")]
+fn a_prompt_reaches_the_model_as_it_is(#[case] prompt: &str, #[values(OLD, NEW)] release: &str) {
+    let scenario = format!(
+        "hook = [{{ event = 'Stop', command = 'cat >/dev/null' }}]
+        turn = [{{ prompt = {prompt:?}, expect = {{ model_sees = [{prompt:?}] }} }}]"
+    );
+    run(&Desk::new(), &scenario, release, &[]).success();
+}
+
+#[test]
+fn a_prompt_that_the_terminal_would_run_as_a_command_is_not_typed() {
+    let desk = Desk::new();
+    let prompt = format!("!touch '{}'", desk.path("ran").display());
+    let scenario = format!("hook = [{{ event = 'Stop', command = 'cat' }}]\nturn = [{{ prompt = {prompt:?} }}]");
+    let output = run(&desk, &scenario, NEW, &[]).get_output().clone();
+    assert!(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).contains("starts with `/` or `!`"));
+    assert!(!desk.path("ran").exists());
+}

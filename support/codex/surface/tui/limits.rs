@@ -23,11 +23,10 @@ pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
     if minor < BYPASS && plan.settings.trust == Trust::Bypassed && dialect.needs_trust() {
         return Some(format!("before 0.{BYPASS}.0 the terminal cannot bypass trust"));
     }
-    let can_ask = plan.settings.approval_policy.as_deref() != Some("never");
-    plan.steps.iter().find_map(|step| cannot_play(step, minor, can_ask))
+    plan.steps.iter().find_map(|step| cannot_play(step, minor))
 }
 
-fn cannot_play(step: &Step, minor: u64, can_ask: bool) -> Option<String> {
+fn cannot_play(step: &Step, minor: u64) -> Option<String> {
     let calls = || step.replies.iter().flat_map(|reply| reply.action.calls());
     let steering = || calls().filter_map(|call| if let Call::Steer(text) = call { Some(text) } else { None });
     if step.prompt.iter().chain(steering()).any(|text| !is_plain_prompt(text)) {
@@ -42,10 +41,10 @@ fn cannot_play(step: &Step, minor: u64, can_ask: bool) -> Option<String> {
         return Some(format!("before 0.{ARCHIVE}.0 the terminal has no `/archive`"));
     }
     match step.approval {
-        Approval::Decline if can_ask && calls().next().is_some() => {
+        Approval::Decline if step.awaits_approval => {
             Some("the terminal has no way to decline a call and let the turn go on".into())
         }
-        Approval::AcceptForSession if can_ask && calls().any(Call::is_shell) => {
+        Approval::AcceptForSession if calls().any(Call::is_shell) => {
             Some("the terminal has no way to accept a command for the session".into())
         }
         _ => None,

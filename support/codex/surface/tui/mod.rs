@@ -98,6 +98,9 @@ impl Surface for Tui<'_> {
     }
 
     async fn open(&mut self, how: Thread, current: &str) -> Result<String, Halt> {
+        if self.launch.observer.is_none() {
+            return Err(Error::new("the terminal does not report its hooks, and they cannot be observed here").into());
+        }
         let deadline = Deadline::after(self.launch.limit);
         loop {
             let (running, left) = match self.running.take() {

@@ -11,9 +11,9 @@ pub(super) fn thread(screen: &str) -> Option<&str> {
     screen.lines().rev().take(3).find_map(|line| Some(ID.captures(line)?.get(1)?.as_str()))
 }
 
-/// The text in the box where the user types, or its placeholder. Earlier prompts stand above it with the same mark.
-pub(super) fn typed(screen: &str) -> Option<&str> {
-    screen.lines().rev().find_map(|line| line.strip_prefix('›')).map(str::trim)
+/// The box where the user types, and what stands under it. Earlier prompts stand above it with the same mark.
+pub(super) fn typed(screen: &str) -> &str {
+    screen.rfind("\n›").map_or("", |start| &screen[start..])
 }
 
 /// Numbered choices, one of them marked.

@@ -17,6 +17,8 @@ use crate::{
 
 const ENTER: &str = "\r";
 const BACKSPACE: &str = "\x7f";
+/// Ctrl-C, which does only that while the box holds text.
+const CLEAR_BOX: &str = "\x03";
 const DOWN: &str = "\x1b[B";
 /// In this form it cannot be taken for the start of another key.
 const ESCAPE: &str = "\x1b[27u";
@@ -115,10 +117,11 @@ impl Terminal {
 
     /// Waits until Codex has dealt with all earlier keys, and drawn all that it knew by then.
     pub async fn catch_up(&mut self, deadline: Deadline) -> Result<(), Breakdown> {
-        let shows_mark = |terminal: &Self| screen::typed(&terminal.screen) == Some(MARK);
+        let shows_mark = |terminal: &Self| screen::typed(&terminal.screen).contains(MARK);
         self.paste(MARK);
         self.until(deadline, "the echo of a key", shows_mark).await?;
-        self.press(BACKSPACE);
+        // Some releases put an interrupted prompt back in the box, where it would join the next one.
+        self.press(if screen::typed(&self.screen).contains(&format!("› {MARK}")) { BACKSPACE } else { CLEAR_BOX });
         self.until(deadline, "the echo of a key", |terminal| !shows_mark(terminal)).await
     }
 

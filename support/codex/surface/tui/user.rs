@@ -149,7 +149,8 @@ impl<'a> User<'a> {
     }
 
     async fn answer(&mut self, menu: &Menu) -> Result<(), Halt> {
-        let answer = self.step.approval;
+        // To cancel is the only way to refuse, and the journal says so.
+        let answer = if self.step.approval == Approval::Decline { Approval::Cancel } else { self.step.approval };
         let Some(choice) = menu.find(labels(answer)) else {
             return Err(no_such_choice(menu, answer).into());
         };
@@ -249,8 +250,7 @@ fn labels(answer: Approval) -> &'static [&'static str] {
     match answer {
         Approval::Accept => &["Yes, proceed", "Allow  "],
         Approval::AcceptForSession => &["Yes, and don't ask again for these files", "Allow for this session"],
-        Approval::Decline => &["No, continue without"],
-        Approval::Cancel => &["No, and tell Codex", "Cancel"],
+        Approval::Decline | Approval::Cancel => &["No, and tell Codex", "Cancel"],
     }
 }
 
