@@ -60,7 +60,12 @@ impl Dialect {
 
     /// Whether hooks without trust run when Codex is told to bypass it. Some releases take the flag and do nothing.
     pub fn bypasses_trust(self, surface: SurfaceName) -> bool {
-        self.minor >= if surface == SurfaceName::Exec { 141 } else { 131 }
+        self.minor
+            >= match surface {
+                SurfaceName::AppServer => 131,
+                SurfaceName::Tui => 135,
+                SurfaceName::Exec => 141,
+            }
     }
 
     /// Before, only the shell, patches and MCP calls fire tool hooks.

@@ -11,6 +11,7 @@ use super::{
 use crate::domain::{
     event::{Event, spelling_free},
     handler::{Handler, State},
+    journal::Move,
     matcher,
     observation::{Collected, Exit, GAP, Moment, Observation},
     report::Run,
@@ -74,7 +75,8 @@ pub(super) fn of(turn: &Turn, unknowns: &mut Vec<String>) -> Vec<Batch> {
 
 fn groups<'a>(turn: &Turn<'a>) -> Vec<Group<'a>> {
     let is_reported = |seen: &&Observation| {
-        seen.collected != Collected::AtRestart && Event::named(&seen.event) != Some(Event::SessionEnd)
+        let is_at_exit = Event::named(&seen.event) == Some(Event::SessionEnd) && turn.log.action != Move::Archive;
+        seen.collected != Collected::AtRestart && !is_at_exit
     };
     let mut all: Vec<_> = turn.log.observations.iter().filter(is_reported).collect();
     all.sort_by_key(|seen| seen.began);

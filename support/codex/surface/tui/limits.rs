@@ -20,6 +20,10 @@ pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
     if !plan.settings.observes {
         return Some("the terminal does not report its hooks, so they must be observed".into());
     }
+    let has_mcp_hook = plan.install.hooks.iter().any(|hook| hook.kind.as_deref() == Some("mcp_tool"));
+    if has_mcp_hook && dialect.has_handler_type("mcp_tool") {
+        return Some("the terminal does not tell the runs of an `mcp_tool` hook".into());
+    }
     if minor < BYPASS && plan.settings.trust == Trust::Bypassed && dialect.needs_trust() {
         return Some(format!("before 0.{BYPASS}.0 the terminal cannot bypass trust"));
     }

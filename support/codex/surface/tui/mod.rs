@@ -15,8 +15,15 @@ mod user;
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use tokio::time::timeout;
 
-use self::{call_log::CallLog, screen::Menu, terminal::Terminal, transcript::Transcripts, user::User};
+use self::{
+    call_log::CallLog,
+    screen::Menu,
+    terminal::Terminal,
+    transcript::Transcripts,
+    user::{LOOK_AGAIN, User},
+};
 use super::{Deadline, Halt, Launch, Registry, Review, Surface};
 use crate::{
     codex,
@@ -138,7 +145,7 @@ impl Surface for Tui<'_> {
                 User::new(launch, running, step, hooks, log).play(step.prompt.as_deref().unwrap_or_default()).await
             }
             Move::Compact => User::new(launch, running, step, hooks, log).play("/compact").await,
-            Move::Archive => archive(&mut running.terminal, deadline).await.map(|()| TurnEnd::default()),
+            Move::Archive => archive(running, &log.thread, deadline).await.map(|()| TurnEnd::default()),
             Move::Quit => quit(&mut running.terminal, deadline).await.map(|()| TurnEnd::default()),
         };
         if played.is_ok() && matches!(step.action, Move::Prompt | Move::Compact) {
@@ -214,7 +221,8 @@ async fn await_thread(terminal: &mut Terminal, left: &str, deadline: Deadline) -
 }
 
 /// Ends Codex too.
-async fn archive(terminal: &mut Terminal, deadline: Deadline) -> Result<(), Halt> {
+async fn archive(running: &mut Running, thread: &str, deadline: Deadline) -> Result<(), Halt> {
+    let Running { terminal, transcripts, .. } = running;
     terminal.submit("/archive");
     let (menu, choice) = loop {
         if let Some(menu) = Menu::on(&terminal.screen)
@@ -224,10 +232,13 @@ async fn archive(terminal: &mut Terminal, deadline: Deadline) -> Result<(), Halt
         }
         deadline.limit("the question whether to archive", terminal.next()).await?;
     };
-    // Older releases then exit, and newer ones show a list of other threads.
+    // Older releases then exit. Newer ones show other threads at once, and move the transcript once its hooks have run.
     let archived = async {
         terminal.choose(&menu, choice, deadline).await?;
-        terminal.until(deadline, "the end of the thread", |terminal| terminal.screen.contains("Command Center")).await
+        while transcripts.has(thread) {
+            timeout(LOOK_AGAIN, deadline.limit("the end of the thread", terminal.next())).await.unwrap_or(Ok(()))?;
+        }
+        Ok(())
     };
     Ok(archived.await.or_else(unless_clean)?)
 }

@@ -40,6 +40,11 @@ impl Transcripts {
         Self { tail: Tail::of(codex_home.join("sessions")), known_turns: HashSet::new(), places: HashMap::new() }
     }
 
+    /// Whether the thread's transcript is still where it was read.
+    pub fn has(&self, thread: &str) -> bool {
+        self.places.keys().any(|file| thread_of(file) == thread && file.exists())
+    }
+
     /// What is new, each with its thread.
     pub fn read(&mut self) -> Vec<(String, Written)> {
         let mut news = Vec::new();

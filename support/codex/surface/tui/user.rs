@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Codex's files give no sign when they grow, so they are read after each picture and at least this often.
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
+pub(super) const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
 pub(super) struct User<'a> {
     launch: Launch<'a>,
