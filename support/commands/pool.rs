@@ -53,7 +53,9 @@ impl Pool {
                 .map(|it| it.join())
                 .collect();
             listening.close();
-            ended.into_iter().filter_map(Result::err).for_each(|panic| std::panic::resume_unwind(panic));
+            if let Some(panic) = ended.into_iter().find_map(Result::err) {
+                std::panic::resume_unwind(panic);
+            }
         });
         bar.finish_and_clear();
     }

@@ -44,9 +44,12 @@ fn text_of(part: &Value) -> Option<&str> {
     part["text"].as_str().or(part["encrypted_content"].as_str()).or(part.get("image_url").map(|_| IMAGE))
 }
 
+/// As it was sent, and as it was read.
+type Item = (Box<str>, Option<Input>);
+
 /// Each request repeats its thread's history, so items are parsed and stored once.
 #[derive(Default)]
-pub(super) struct Histories(HashMap<String, Vec<(Box<str>, Option<Input>)>>);
+pub(super) struct Histories(HashMap<String, Vec<Item>>);
 
 impl Histories {
     /// How many inputs the thread has sent before, and those after them.

@@ -51,10 +51,13 @@ pub(crate) struct Case {
     /// What the user asked to see, even of a pass.
     #[serde(skip)]
     pub shown: String,
-    /// Each declared hook, and why it did not run if it did not. One inside a scenario belongs to that file alone.
+    /// Each declared hook, and why it did not run if it did not.
     #[serde(skip)]
-    hooks: Vec<((Option<String>, Identity), Option<Unfired>)>,
+    hooks: Vec<(Declared, Option<Unfired>)>,
 }
+
+/// A hook inside a scenario belongs to that file alone, so it comes with the file.
+type Declared = (Option<String>, Identity);
 
 #[derive(Clone, Serialize)]
 struct Unfired {

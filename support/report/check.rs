@@ -129,7 +129,10 @@ impl Report<'_> {
         if rendered.lines().all(|line| line.chars().count() <= WIDTH) {
             return rendered;
         }
-        lines.iter_mut().for_each(|line| drop(line.remove(2)));
+        for line in &mut lines {
+            line.remove(2);
+            line[1] = text::one_line(&line[1], 24);
+        }
         table::render(&lines)
     }
 }

@@ -91,12 +91,12 @@ pub(in crate::commands) fn survey(
     }
     // Some tools have other names, or none, under the newer models.
     let left: Vec<_> = active.iter().copied().filter(|handler| !survey.has_run(handler)).collect();
-    if subject.settings.model == ModelName::Default && journal.model.as_deref() != Some(codex.dialect().classic_model())
+    if subject.settings.model == ModelName::Default
+        && journal.model.as_deref() != Some(codex.dialect().classic_model())
+        && let Some(mut probe) = probes.tools(&left, false)
     {
-        if let Some(mut probe) = probes.tools(&left, false) {
-            probe.settings.model = ModelName::Classic;
-            play(&mut survey, &probe)?;
-        }
+        probe.settings.model = ModelName::Classic;
+        play(&mut survey, &probe)?;
     }
     Ok(survey)
 }
