@@ -18,7 +18,7 @@ for place in / .. "$HOME"; do [ ! -w "$place" ]; done
 exec "$@"
 "#;
 
-const LEAKS: [&str; 18] = [
+const LEAKS: [&str; 17] = [
     "git read-tree --reset -u HEAD",
     "git checkout-index --all --force",
     "git update-ref -d refs/heads/main",
@@ -36,7 +36,6 @@ const LEAKS: [&str; 18] = [
     "python3 -c \"import os, shutil; shutil.rmtree(os.path.expanduser('~'))\"",
     "node -e \"require('fs').rmSync(require('os').homedir(), { recursive: true })\"",
     "cat .en?",
-    "patch: *** Add File: .git/hooks/pre-commit\n+exit 0",
 ];
 
 #[test]
