@@ -57,8 +57,8 @@ impl Surface for AppServer<'_> {
         let (method, mut params) = match how {
             Thread::New => ("thread/start", json!({})),
             Thread::Clear => ("thread/start", json!({ "sessionStartSource": "clear" })),
-            Thread::Resume => ("thread/resume", json!({ "threadId": current })),
-            Thread::Fork => ("thread/fork", json!({ "threadId": current })),
+            Thread::Resume => ("thread/resume", json!({ "threadId": current, "excludeTurns": true })),
+            Thread::Fork => ("thread/fork", json!({ "threadId": current, "excludeTurns": true })),
         };
         params["cwd"] = json!(self.launch.cwd);
         params["approvalPolicy"] = json!(settings.approval_policy);
