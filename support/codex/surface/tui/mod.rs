@@ -28,12 +28,12 @@ use super::{Deadline, Halt, Launch, Registry, Review, Surface};
 use crate::{
     codex,
     domain::{
-        dialect::Dialect,
+        dialect::{self, Dialect},
         error::{Context, Error},
         handler::Inventory,
         journal::{Breakdown, Move, Sight, Thread, TurnLog},
         observation::Exit,
-        report::TurnEnd,
+        report::{Fact, Report, Topic, TurnEnd},
     },
     scenario::{Plan, Step, Trust},
 };
@@ -153,6 +153,12 @@ impl Surface for Tui<'_> {
         }
         log.reports.extend(self.registry.notices());
         (log.shown, log.screen) = (running.terminal.take_shown(), running.terminal.last_screen());
+        // Without a list of hooks, only the screen tells what Codex could not load.
+        if !launch.codex.dialect().lists_hooks() {
+            let texts = screen::warnings(&log.shown).into_iter().filter(|text| dialect::is_load_warning(false, text));
+            let facts = texts.map(|text| Fact::Warning { text, about: Topic::Loading });
+            log.reports.extend(facts.map(|fact| Report { thread: String::new(), fact }));
+        }
         self.running.take_if(|_| matches!(step.action, Move::Archive | Move::Quit));
         played
     }
@@ -206,7 +212,7 @@ enum Opened {
 /// Waits until the terminal is ready for a prompt, in another thread than the one it `left`.
 async fn await_thread(terminal: &mut Terminal, left: &str, deadline: Deadline) -> Result<Opened, Halt> {
     loop {
-        if let Some(menu) = Menu::on(&terminal.screen) {
+        if let Some(menu) = Menu::blocking(&terminal.screen) {
             if menu.find(&TRUST_FOLDER).is_some() {
                 return Ok(Opened::FolderQuestion);
             }

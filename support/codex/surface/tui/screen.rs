@@ -44,6 +44,11 @@ impl Menu {
         Some(Self { question: lines[above..first].join("\n"), choices, marked })
     }
 
+    /// A menu that stands in place of the box and the status line, as no prompt with a numbered list does.
+    pub fn blocking(screen: &str) -> Option<Self> {
+        Self::on(screen).filter(|_| thread(screen).is_none())
+    }
+
     /// The first choice that starts with one of `labels`.
     pub fn find(&self, labels: &[&str]) -> Option<usize> {
         self.choices.iter().position(|choice| labels.iter().any(|label| choice.starts_with(label)))
@@ -60,6 +65,16 @@ impl fmt::Display for Menu {
 /// A prompt can be a numbered list. Then an entry follows it, or the line that tells of a turn at work.
 fn is_in_conversation(below: &[&str]) -> bool {
     below.iter().any(|line| line.starts_with(['•', '■', '↳']) || line.contains("esc to interrupt"))
+}
+
+/// Each warning, with the lines that it wraps over. A wrap within a path leaves a space there.
+pub(super) fn warnings(shown: &str) -> Vec<String> {
+    let whole = |warning: &str| {
+        let mut lines = warning.lines();
+        let first = lines.next().into_iter();
+        first.chain(lines.take_while(|line| line.starts_with("  "))).map(str::trim).collect::<Vec<_>>().join(" ")
+    };
+    shown.split("\n⚠").skip(1).map(whole).collect()
 }
 
 /// The lines that `before` did not have. A line that stands once more than it did is new.

@@ -127,7 +127,7 @@ impl<'a> User<'a> {
 
     /// Says whether the screen has moved on meanwhile.
     async fn react(&mut self) -> Result<bool, Halt> {
-        if let Some(menu) = Menu::on(&self.codex.terminal.screen) {
+        if let Some(menu) = Menu::blocking(&self.codex.terminal.screen) {
             self.answer(&menu).await?;
             return Ok(true);
         }
