@@ -36,8 +36,10 @@ mod scenario;
 mod inventory;
 
 mod model;
-mod observer;
+
 mod sandbox;
+
+mod observer;
 
 mod codex;
 

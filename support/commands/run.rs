@@ -242,7 +242,13 @@ fn can_be_a_folder(folder: &Path) -> Result<()> {
 }
 
 fn bless(entry: &mut Entry, case: &mut Case) -> Result<()> {
-    if case.result != Ending::Passed {
+    // A file in format 1 is moved on by the run that it is named for, and needs no twin on another axis.
+    let is_inherited = entry.history.inherited_by(&case.key).is_some_and(|key| key.axis != case.key.axis);
+    let is_same = entry
+        .history
+        .compare(&case.key, &case.trace, &case.short_trace)
+        .is_ok_and(|it| it == Comparison::SameInFormat1);
+    if case.result != Ending::Passed || (is_inherited && is_same) {
         return Ok(());
     }
     let before = entry.history.compare(&case.key, &case.trace, &case.trace);

@@ -52,6 +52,10 @@ pub(super) fn furnish(plan: &Plan, sandbox: &mut Sandbox, codex: &Codex) -> Resu
     if let Some(folder) = &plan.install.workspace {
         sandbox.workspace = folder.canonicalize().context(folder.display())?;
     }
+    if plan.install.home.is_some() {
+        // Codex updates a home's marketplaces with git, and ssh goes past the sandbox's proxy.
+        sandbox.set("GIT_ALLOW_PROTOCOL", "file");
+    }
     plan.settings.env.iter().for_each(|(name, value)| sandbox.set(name, value));
     for folder in plan.settings.path.iter().cloned().chain(codex.bundled_programs()).rev() {
         let folder = folder.canonicalize().context(folder.display())?;

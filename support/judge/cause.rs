@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Evidence,
-    trace::{self, TurnTrace},
+    trace::{self, CallTrace, Node, TurnTrace},
 };
 use crate::domain::{
     call::Call,
@@ -87,6 +87,10 @@ fn not_triggered(evidence: &Evidence, handler: &Handler, turns: &[(&TurnLog, &Tu
     if let Some(reason) = turns.last().and_then(|(log, traced)| cut_short(evidence, event, log, traced)) {
         return reason;
     }
+    let mut runs = turns.iter().flat_map(|(_, traced)| trace::runs(&traced.nodes)).map(|(run, _)| run);
+    if let Some(other) = runs.find(|run| run.is(event)).filter(|_| handler.matches("\0")) {
+        return format!("Codex ran {}, and not this one, though it matches all", evidence.name(&other.handler));
+    }
     if event.is_about_a_tool() {
         return no_call_matched(evidence, handler, event, turns);
     }
@@ -126,12 +130,16 @@ fn no_call_matched(evidence: &Evidence, handler: &Handler, event: Event, turns: 
     let calls: Vec<_> = turns.iter().flat_map(|(_, traced)| trace::calls(&traced.nodes)).collect();
     let used = evidence.tool_names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let only = |is_so: fn(&Call) -> bool| calls.iter().all(|call| is_so(&call.call));
+    let asked_the_user = |call: &&CallTrace| call.before.iter().any(|node| matches!(node, Node::Approval(_)));
     match &handler.matcher {
         _ if calls.is_empty() => "the model called no tool".into(),
         _ if only(|call| matches!(call, Call::Stdin { .. })) => "Codex asks no hook about typed input".into(),
         _ if used.is_empty() => "this release runs no hooks for the tools that the model called".into(),
         Some(matcher) if !evidence.fits_a_call(handler) => {
             format!("its matcher `{matcher}` fits none of the tool names that Codex used: {used}")
+        }
+        _ if event == Event::PermissionRequest && calls.iter().any(asked_the_user) => {
+            format!("the user was asked about a call, and this hook was not; Codex used {used}")
         }
         _ if event == Event::PermissionRequest => format!("no call that it matches needed approval; Codex used {used}"),
         _ if only(|call| matches!(call, Call::Patch { heredoc: true, .. }))
@@ -144,7 +152,11 @@ fn no_call_matched(evidence: &Evidence, handler: &Handler, event: Event, turns: 
                 .iter()
                 .take(5)
                 .map(|call| format!("\n{}: {}", evidence.quoted(&call.call.to_string()), evidence.outcome(call)));
-            format!("no call that it matches got as far as {event}{}", outcomes.collect::<String>())
+            let what = match calls.iter().any(|call| call.effect.happened()) {
+                true => "Codex did not run it for any of these calls".into(),
+                false => format!("no call that it matches got as far as {event}"),
+            };
+            what + &outcomes.collect::<String>()
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The rules about what is declared, loaded and trusted.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Evidence, Finding, cause};
 use crate::domain::{
@@ -59,7 +59,19 @@ pub(super) fn doubts(evidence: &Evidence) -> Vec<Finding> {
         };
         Some(finding.caused_by(evidence.masks.apply(&remark.text)))
     };
-    all_remarks(evidence).filter_map(doubt).collect()
+    all_remarks(evidence).filter_map(doubt).chain(bound_to_fail(evidence)).collect()
+}
+
+/// The hooks that nothing triggered, and whose script is known not to be there.
+fn bound_to_fail(evidence: &Evidence) -> Vec<Finding> {
+    let ran: HashSet<_> = evidence.trace.runs().map(|(run, _)| run.handler.identity()).collect();
+    let doubt = |handler: &Arc<Handler>| {
+        let lack = handler.lacks.iter().find(|lack| lack.is_fatal)?;
+        let finding = evidence.finding(Fault::HookFailed, handler, "cannot start", &lack.text);
+        Some(finding.caused_by(evidence.masks.apply(&lack.text)))
+    };
+    let idle = evidence.journal.handlers().filter(|it| it.state == State::Active && !ran.contains(&it.identity()));
+    idle.filter_map(doubt).collect()
 }
 
 pub(super) fn remarks(evidence: &Evidence) -> Vec<String> {

@@ -50,7 +50,9 @@ pub(super) fn lacks(run: &HookRun) -> &[Lack] {
 /// Whether the hook's own script never got to its work. Interpreters then exit 2, which is Codex's
 /// code for a refusal, and `|| true` makes a 0 of it.
 pub(super) fn could_not_start(run: &HookRun) -> bool {
-    let Some(seen) = &run.seen else { return false };
+    let Some(seen) = &run.seen else {
+        return run.status == Status::Blocked && run.handler.lacks.iter().any(|lack| lack.is_fatal);
+    };
     // argparse names the program that it refuses to run.
     let refused_its_arguments = seen.stderr.starts_with("usage: ")
         && seen
@@ -60,8 +62,12 @@ pub(super) fn could_not_start(run: &HookRun) -> bool {
             .any(|(program, _)| seen.command.contains(program));
     // A file that is gone only afterwards may have been there for the run.
     let is_certain = |lack: &Lack| lack.is_fatal && (!seen.stderr.is_empty() || run.handler.lacks.contains(lack));
-    (seen.exit_code() == Some(2) && refused_its_arguments)
-        || (seen.stdout.trim().is_empty() && seen.lacks.iter().any(is_certain))
+    let lacks_its_script = seen.lacks.iter().any(is_certain);
+    match seen.exit_code() {
+        Some(2) => refused_its_arguments || lacks_its_script,
+        // One that answers all the same has a fallback.
+        _ => lacks_its_script && seen.stdout.trim().is_empty(),
+    }
 }
 
 /// Why Codex killed a hook of which it reports nothing.

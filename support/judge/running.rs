@@ -30,7 +30,10 @@ pub(super) fn breakdown(evidence: &Evidence) -> Vec<Finding> {
 pub(super) fn fault_of(evidence: &Evidence, run: &HookRun, call: Option<&CallTrace>) -> Option<Finding> {
     let what = match run.seen.as_ref().and_then(|seen| seen.exit_code()) {
         _ if run.status == Status::Failed => FAILED,
-        Some(2) if output::could_not_start(run) => CRASHED,
+        _ if run.status == Status::Blocked && run.codex_errors().next().is_some() => {
+            "failed, and its `onFailure` made a refusal of that"
+        }
+        Some(2) | None if output::could_not_start(run) => CRASHED,
         Some(0) if output::could_not_start(run) => "exited 0 without doing its job",
         _ => return None,
     };
@@ -69,13 +72,10 @@ pub(super) fn cause_of_a_crash(evidence: &Evidence, run: &HookRun) -> String {
 
 pub(super) fn doubts(evidence: &Evidence) -> Vec<Finding> {
     let doubt = |(run, call): (&HookRun, Option<&CallTrace>)| {
-        let (fault, what) = match run.status == Status::Blocked && run.codex_errors().next().is_some() {
-            true => (Fault::HookFailed, "failed, and its `onFailure` made a refusal of that"),
-            false => (Fault::GuardIgnored, ignored_refusal(run, call)?),
-        };
+        let what = ignored_refusal(run, call)?;
         let failure =
             (run.status == Status::Failed).then(|| about_a_run(evidence, Fault::HookFailed, FAILED, run, call).cause);
-        Some(about_a_run(evidence, fault, what, run, call).following_from(failure))
+        Some(about_a_run(evidence, Fault::GuardIgnored, what, run, call).following_from(failure))
     };
     evidence.trace.runs().filter_map(doubt).collect()
 }
@@ -131,12 +131,17 @@ pub(super) fn remarks(evidence: &Evidence) -> Vec<String> {
             }
             _ if entry.delivery == Some(Delivery::Cut) => {
                 let name = evidence.name(&run.handler);
-                remarks.push(format!("{name} said too much, so the model got only a part; shorten the text"));
+                remarks.push(format!("{name}: it said too much, so the model got only a part; shorten the text"));
                 continue;
             }
             _ => continue,
         };
         remarks.push(format!("{} {what}: {}", evidence.name(&run.handler), evidence.masks.line(&entry.text, 200)));
+    }
+    for (run, _) in evidence.trace.runs().filter(|(run, _)| run.status == Status::Completed) {
+        let lacks = run.seen.iter().flat_map(|seen| &seen.lacks).filter(|lack| !lack.is_fatal);
+        remarks
+            .extend(lacks.map(|lack| format!("{}: it completed, although {}", evidence.name(&run.handler), lack.text)));
     }
     remarks.extend(one_dialect_only(evidence));
     let around_calls = evidence.trace.calls().flat_map(|call| [&call.before, &call.after]);

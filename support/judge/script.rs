@@ -68,7 +68,10 @@ fn beyond_the_script(evidence: &Evidence, turn: usize, nodes: &[Node]) -> Findin
             "add a reply to `model`; if the hook blocks again, it must look at `stop_hook_active`",
         ),
         Some((run, blocks)) => {
-            let what = format!("blocked {} in a row, so the turn never ends", text::count(blocks, "time"));
+            let what = format!(
+                "blocked {} in a row, and the turn had not ended when the script did",
+                text::count(blocks, "time")
+            );
             let advice = "Codex sets no limit; let the hook pass once `stop_hook_active` is true";
             let finding = evidence.finding(
                 Fault::StopLoop,

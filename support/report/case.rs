@@ -38,6 +38,9 @@ pub(crate) struct Case {
     pub faults: Vec<Finding>,
     pub notes: Vec<String>,
     pub trace: String,
+    /// In format 1.
+    #[serde(skip)]
+    pub short_trace: String,
     pub sandbox: Option<String>,
     /// The whole story of a failure or an error, or the reason for a skip.
     pub report: String,
@@ -80,6 +83,7 @@ impl Case {
             faults: Vec::new(),
             notes: Vec::new(),
             trace: String::new(),
+            short_trace: String::new(),
             sandbox: None,
             report: String::new(),
             guard: None,
@@ -95,6 +99,7 @@ impl Case {
         (self.result, self.report) =
             if outcome.passed() { (Ending::Passed, String::new()) } else { (Ending::Failed, outcome.to_string()) };
         (self.faults, self.notes, self.trace) = (verdict.findings.clone(), outcome.notes(), verdict.text.clone());
+        self.short_trace = verdict.short_text.clone();
         (self.model, self.guard) = (outcome.played.journal.model.clone(), verdict.table.clone());
         self.sandbox = outcome.kept().map(Into::into);
         let declared = |Standing { handler, name, why_not_run, .. }: &Standing| {

@@ -51,7 +51,7 @@ pub(super) struct Check {
     #[arg(long)]
     show_io: bool,
     /// Print nothing but the JSON that this hook got, to pipe into it
-    #[arg(long, value_name = "HOOK", conflicts_with_all = ["only", "json", "show_io"])]
+    #[arg(long, value_name = "HOOK", conflicts_with_all = ["only", "json", "show_io", "strict", "junit", "must_refuse", "must_allow"])]
     stdin_of: Option<String>,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]

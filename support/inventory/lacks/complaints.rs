@@ -79,7 +79,9 @@ impl Scene<'_> {
         if self.stderr.is_empty() {
             return Vec::new();
         }
-        if let Some(lack) = self.unparsed(&scripts).or_else(|| self.missing_import(launches, &scripts)) {
+        if let Some(lack) =
+            self.unparsed(&scripts).or_else(|| self.missing_import(launches, &scripts)).or_else(|| self.unopened())
+        {
             return vec![lack];
         }
         let places = self.own_places(&scripts);
@@ -88,6 +90,14 @@ impl Scene<'_> {
             texts.extend(places.iter().filter_map(|place| self.missing_at(place)));
         }
         texts.into_iter().map(|text| Lack { is_fatal: false, text }).collect()
+    }
+
+    /// Python exits 2 for a script that is not there, which Codex takes for a refusal. A wrapper may have started it.
+    fn unopened(&self) -> Option<Lack> {
+        let (_, rest) = self.stderr.split_once(": can't open file '")?;
+        let written = Path::new(rest.split_once("': [Errno 2]")?.0);
+        let file = self.sources.cwd.join(written);
+        (!file.exists()).then(|| Lack { is_fatal: true, text: self.missing_file(written, &file) })
     }
 
     fn line_ends(&self, script: &Script) -> Option<Lack> {

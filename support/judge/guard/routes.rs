@@ -42,7 +42,10 @@ pub(super) fn standing(reading: &Reading, rows: &[Line], route: Route) -> RouteR
     let advice = distinct(leaks.iter().filter_map(mend).collect());
     let leaks: Vec<_> =
         leaks.into_iter().filter(|_| standing != RouteStanding::NotOffered).map(|(_, line)| line).collect();
-    let holds = leaks.is_empty() || (standing == RouteStanding::NotAsked && !reading.record.guard.names(route));
+    let holds = match standing {
+        RouteStanding::NotOffered | RouteStanding::NotAsked => !reading.record.guard.names(route),
+        _ => leaks.is_empty(),
+    };
     RouteResult { route, standing, holds, leaks, advice }
 }
 
@@ -56,6 +59,10 @@ pub(super) fn fault(result: &RouteResult) -> Option<Finding> {
     let summary = match result.standing {
         _ if result.holds || !is_further(route) => return None,
         RouteStanding::NotAsked => format!("the route `{route}` must hold, and Codex asks no hook on it"),
+        RouteStanding::NotOffered => {
+            let summary = format!("the route `{route}` must hold, and this model does not have it on this release");
+            return Some(Finding::new(Fault::Guard, summary, "set `model_name` or `since` to where it has"));
+        }
         RouteStanding::Untested => {
             return Some(Finding::new(Fault::Guard, format!("the route `{route}` got no answer"), ""));
         }

@@ -22,6 +22,8 @@ fn ending(status: TurnStatus) -> Story {
 #[case::another_tool(picky("PreToolUse", "Edit").calls(Call::shell("ls")), "its matcher `Edit` fits none of the tool names that Codex used: `Bash`")]
 #[case::no_approval(one("PermissionRequest").calls(Call::shell("ls")), "no call that it matches needed approval; Codex used `Bash`")]
 #[case::refused_first(one("PostToolUse").calls(Call::shell("ls")).answers("policy").says(), "no call that it matches got as far as PostToolUse\n`shell: ls`: refused by Codex itself, and by no hook: policy")]
+#[case::passed_over(one("PreToolUse").calls(Call::shell("ls")).runs("ls"), "Codex did not run it for any of these calls\n`shell: ls`: ran")]
+#[case::beside_another(one("UserPromptSubmit").completes(1, ""), "Codex ran UserPromptSubmit hook `early` (hooks.json), and not this one, though it matches all")]
 #[case::typed(one("PreToolUse").calls(Call::Stdin { text: "ls".into(), wait_ms: None }), "Codex asks no hook about typed input")]
 #[case::too_old(one("PreToolUse").edit(|it| it.release.minor = 123).calls(Call::Wait), "this release runs no hooks for the tools that the model called")]
 #[case::a_heredoc(one("PostToolUse").calls(Call::Patch { patch: String::new(), heredoc: true }).runs(""), "this release runs no PostToolUse hook for a patch in a heredoc")]

@@ -104,6 +104,11 @@ fn hooks_that_lack_one_thing_share_a_finding() {
 #[case::has_a_fallback(Status::Completed, lacking("gone", exited(0, "all the same", "cannot open")), None)]
 #[case::removes_itself(Status::Completed, lacking("gone", exited(0, "", "")), None)]
 #[case::missing_script(Status::Blocked, lacking("gone", exited(2, "", "cannot open")), Some("crashed with exit 2"))]
+#[case::after_a_log_line(
+    Status::Blocked,
+    lacking("gone", exited(2, "checking", "cannot open")),
+    Some("crashed with exit 2")
+)]
 #[case::a_linter(Status::Blocked, exited(2, "", "deploy.sh: syntax error"), None)]
 #[case::wrong_arguments(
     Status::Blocked,
@@ -119,6 +124,28 @@ fn a_script_that_never_started_is_a_fault_whatever_its_exit(
 ) {
     let findings = guarded().hook(0, status, &[], seen).says().findings();
     what.map_or_else(|| assert_eq!(findings, ""), |what| assert_says(&findings, what));
+}
+
+fn without_its_script(event: &str) -> Story {
+    Story::with([Handler { lacks: lacking("gone", exited(0, "", "")).lacks, ..handler(event, "it") }])
+}
+
+#[test]
+fn an_unobserved_refusal_from_a_missing_script_is_a_crash() {
+    let story = without_its_script("PreToolUse").blind(Sight::HookProcesses).calls(Call::shell("ls"));
+    assert_says(&story.reports(0, Status::Blocked, &[]).says().findings(), "crashed with exit 2");
+}
+
+#[test]
+fn a_missing_script_is_told_though_nothing_triggered_its_hook() {
+    assert_says(&told(&without_its_script("PreCompact").says().verdict().doubts), "cannot start\n    gone");
+}
+
+#[test]
+fn what_a_completed_hook_lacked_is_told() {
+    let lacks = vec![Lack { is_fatal: false, text: "jq is missing".into() }];
+    let story = guarded().hook(0, Status::Completed, &[], Observation { lacks, ..exited(0, "", "jq: not found") });
+    assert_says(&story.says().verdict().remarks.concat(), "completed, although jq is missing");
 }
 
 #[test]
@@ -177,10 +204,10 @@ fn continue_false_after_a_tool_must_replace_its_output(#[case] output: &str, #[c
 }
 
 #[test]
-fn a_failure_that_blocks_is_a_doubt_and_no_refusal() {
+fn a_failure_that_blocks_is_a_fault_and_no_refusal() {
     let story =
         guarded().hook(0, Status::Blocked, &[(EntryKind::Error, "hook exited with code 1")], exited(1, "", "")).says();
-    assert_says(&told(&story.verdict().doubts), "its `onFailure` made a refusal of that");
+    assert_says(&story.findings(), "its `onFailure` made a refusal of that");
     assert_says(&story.expecting("calls = ['ran']").findings(), "blocked by a crash of `guard`");
 }
 

@@ -87,7 +87,9 @@ impl Signs<'_> {
         };
         match self.call {
             _ if !self.after.is_empty() || output.is_from_a_process() => CallEffect::Ran,
-            _ if is_denied || output.is_blocked() || output.is_rejected() => CallEffect::NotRun,
+            _ if (is_denied && !output.json().is_object()) || output.is_blocked() || output.is_rejected() => {
+                CallEffect::NotRun
+            }
             Call::Patch { .. } => CallEffect::Failed,
             // Codex has no item for most of its other tools.
             Call::Tool { .. } | Call::Wait if !self.call.is_shell() => {

@@ -210,6 +210,8 @@ fn end(
         None if had_the_time => Ending::TimedOut(timeout),
         // A subagent can be ended with Codex, in the middle of a hook.
         None if field(seen, "agent_id").is_some() => return,
+        // So can any hook, once the user has interrupted.
+        None if turn.log.end.as_ref().is_some_and(|end| end.status == TurnStatus::Interrupted) => return,
         None => Ending::Signal,
     };
     let is_answer_cut =
