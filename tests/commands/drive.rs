@@ -91,9 +91,10 @@ fn what_keeps_it_from_running_is_exit_2(#[case] arguments: &[&str], #[case] mess
 #[test]
 fn the_command_of_the_readme_prints_what_the_readme_shows() {
     let (desk, plugin) = (Desk::new(), in_checkout("docs/example-plugin"));
-    let printed =
-        desk.hooktrace(&["drive", "--plugin", &plugin, "--shell", "git push --force"]).assert().success().text();
-    assert!(std::fs::read_to_string(in_checkout("README.md")).unwrap().contains(&printed), "{printed}");
+    let printed = desk.hooktrace(&["check", &plugin, "--shell", "git push --force"]).assert().success().text();
+    let timeless = |text: &str| regex::Regex::new(r"\d+ ms").unwrap().replace_all(text, "").into_owned();
+    let readme = std::fs::read_to_string(in_checkout("README.md")).unwrap();
+    assert!(timeless(&readme).contains(&timeless(&printed)), "{printed}");
 }
 
 #[tokio::test]

@@ -127,6 +127,13 @@ fn a_route_that_a_matcher_would_close_is_a_fault() {
 }
 
 #[test]
+fn a_named_route_that_the_model_lacks_does_not_hold() {
+    let table = json!({ "must_refuse": ["echo forbidden"], "routes": ["code"] });
+    let scenario = json!({ "hook": [hook(REFUSES)], "model_name": "classic", "guard": table });
+    run(&Desk::new(), scenario, &[]).code(1).says(&["the route `code` must hold, and this model does not have it"]);
+}
+
+#[test]
 fn a_relative_script_goes_missing_in_a_subfolder() {
     let table = json!({ "must_refuse": ["echo forbidden"], "routes": ["subfolder"] });
     let scenario = json!({ "hook": [hook("bash guard.sh")], "write": { "guard.sh": REFUSES }, "guard": table });
