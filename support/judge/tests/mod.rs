@@ -1,6 +1,7 @@
 //! Each rule of the judge, on a small journal.
 
 mod causes;
+mod distinctions;
 mod effects;
 mod expectations;
 mod faults;
