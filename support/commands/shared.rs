@@ -183,9 +183,11 @@ fn without_a_credential(argument: &str) -> &str {
     }
 }
 
-/// How this program was called.
+/// How this program was called. npm's launcher calls it by a path that the user never typed.
 pub(super) fn program() -> String {
-    env::args_os().next().map_or("hooktrace".into(), |program| text::shell_word(&program.to_string_lossy()))
+    let called = env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
+    let is_launched = called.contains("/node_modules/") && which::which("hooktrace").is_ok();
+    if is_launched || called.is_empty() { "hooktrace".into() } else { text::shell_word(&called) }
 }
 
 /// This process's command line, without its secrets.

@@ -29,8 +29,7 @@ use crate::{
 
 const SHOWS_NOTHING: &str =
     "NO PROOF: this would pass with an empty script too. Give the hook work to do, and expect the result.";
-const SHOWS_LITTLE: &str =
-    "Thin: this shows that the hook's code runs, not that it works. Give it work to do, and expect the result.";
+const SHOWS_LITTLE: &str = "Thin: this shows that the hook's code runs, not that it works. Give it work with --prompt, --shell, --env or --setup.";
 
 pub(super) struct Output<'a> {
     site: &'a Site,

@@ -78,8 +78,11 @@ impl Student<'_> {
             guard::search(self.trials, hook, self.hints, &mut study)?;
         }
         if let Some(existing) = has_turn.or(has_table) {
-            let advice =
-                if existing.ends_with(".toml") { "" } else { "; remove its snapshots to have it written anew" };
+            let advice = if existing.ends_with(".toml") {
+                "; remove it and its snapshots to have it written anew"
+            } else {
+                "; remove its snapshots to have it written anew"
+            };
             study.left =
                 study.left.or(study.starters.is_empty().then(|| format!("{existing} is there already{advice}")));
         } else if study.faults.is_empty() {

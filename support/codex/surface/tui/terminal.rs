@@ -17,8 +17,8 @@ use crate::{
 
 const ENTER: &str = "\r";
 const BACKSPACE: &str = "\x7f";
-/// Ctrl-C, which does only that while the box holds text.
-const CLEAR_BOX: &str = "\x03";
+/// Clears the box if that holds text, and otherwise interrupts.
+const CONTROL_C: &str = "\x03";
 const DOWN: &str = "\x1b[B";
 /// In this form it cannot be taken for the start of another key.
 const ESCAPE: &str = "\x1b[27u";
@@ -94,6 +94,10 @@ impl Terminal {
         self.has_worked = !self.is_idle();
     }
 
+    pub fn control_c(&mut self) {
+        self.press(CONTROL_C);
+    }
+
     pub fn escape(&mut self) {
         self.press(ESCAPE);
     }
@@ -121,7 +125,7 @@ impl Terminal {
         self.paste(MARK);
         self.until(deadline, "the echo of a key", shows_mark).await?;
         // Some releases put an interrupted prompt back in the box, where it would join the next one.
-        self.press(if screen::typed(&self.screen).contains(&format!("› {MARK}")) { BACKSPACE } else { CLEAR_BOX });
+        self.press(if screen::typed(&self.screen).contains(&format!("› {MARK}")) { BACKSPACE } else { CONTROL_C });
         self.until(deadline, "the echo of a key", |terminal| !shows_mark(terminal)).await
     }
 

@@ -143,7 +143,8 @@ impl<'a> User<'a> {
         }
         if !self.has_interrupted && (self.wants_to_interrupt || self.runs_to_interrupt() > self.earlier_runs) {
             self.has_interrupted = true;
-            self.codex.terminal.escape();
+            // Some releases take no Esc while nothing but a hook is at work.
+            if self.wants_to_interrupt { self.codex.terminal.escape() } else { self.codex.terminal.control_c() }
         }
         Ok(false)
     }
