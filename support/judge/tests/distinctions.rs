@@ -109,3 +109,9 @@ fn what_follows_a_call_stands_under_it() {
     assert_says(&verdict.text, "\n    answered\n");
     assert_says(&verdict.short_text, "\n    ran\n");
 }
+
+#[test]
+fn a_run_that_only_the_observer_saw_says_so() {
+    let story = Story::with([Handler { is_async: true, ..handler("Stop", "it") }]).says();
+    assert_says(&story.observes(0, exited(0, "", "")).verdict().text, "it (user)  unreported, exit 0");
+}
