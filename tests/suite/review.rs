@@ -30,7 +30,7 @@ fn suite(project: &Path, release: &str) -> Result<Output, Failed> {
     let mut command = Command::new(env::current_exe()?);
     command.arg("topic/").env_remove("CODEX_BIN").env_remove("INSTA_FORCE_PASS").env("CODEX_VERSIONS", release);
     // The sandboxes that failures keep go with the project.
-    command.env("TMPDIR", project);
+    command.env("TMPDIR", project).env("HOOKTRACE_AXES", "none");
     Ok(command.env("INSTA_WORKSPACE_ROOT", project).env("INSTA_UPDATE", "new").output()?)
 }
 
