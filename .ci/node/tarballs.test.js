@@ -102,7 +102,9 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
 
 test("SIGTERM to npx ends the binary", async () => {
   const { signal, stdout } = await endOfSignalled(["npx", "--no", "--", "hooktrace"], "SIGTERM");
-  assert.deepEqual({ signal, stdout }, { signal: "SIGTERM", stdout: "" });
+  assert.equal(signal, "SIGTERM");
+  // A binary that missed the signal would go on to its deadline, and report that.
+  assert.match(stdout, /\nInterrupted: this is only what had finished\.\n$/);
 });
 
 test("a missing platform package is named", async () => {
