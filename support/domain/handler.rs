@@ -142,6 +142,11 @@ impl Handler {
         (source, self.event.clone(), self.position, self.command.clone())
     }
 
+    /// What kept its command from starting when the thread opened.
+    pub fn fatal_lack(&self) -> Option<&Lack> {
+        self.lacks.iter().find(|lack| lack.is_fatal)
+    }
+
     pub fn known_event(&self) -> Option<Event> {
         Event::named(&self.event)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Evidence,
-    trace::{self, CallTrace, Node, TurnTrace},
+    trace::{self, TurnTrace},
 };
 use crate::domain::{
     call::Call,
@@ -130,7 +130,6 @@ fn no_call_matched(evidence: &Evidence, handler: &Handler, event: Event, turns: 
     let calls: Vec<_> = turns.iter().flat_map(|(_, traced)| trace::calls(&traced.nodes)).collect();
     let used = evidence.tool_names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let only = |is_so: fn(&Call) -> bool| calls.iter().all(|call| is_so(&call.call));
-    let asked_the_user = |call: &&CallTrace| call.before.iter().any(|node| matches!(node, Node::Approval(_)));
     match &handler.matcher {
         _ if calls.is_empty() => "the model called no tool".into(),
         _ if only(|call| matches!(call, Call::Stdin { .. })) => "Codex asks no hook about typed input".into(),
@@ -138,7 +137,7 @@ fn no_call_matched(evidence: &Evidence, handler: &Handler, event: Event, turns: 
         Some(matcher) if !evidence.fits_a_call(handler) => {
             format!("its matcher `{matcher}` fits none of the tool names that Codex used: {used}")
         }
-        _ if event == Event::PermissionRequest && calls.iter().any(asked_the_user) => {
+        _ if event == Event::PermissionRequest && calls.iter().any(|call| call.asked_the_user()) => {
             format!("the user was asked about a call, and this hook was not; Codex used {used}")
         }
         _ if event == Event::PermissionRequest => format!("no call that it matches needed approval; Codex used {used}"),

@@ -101,7 +101,7 @@ fn prognosis(Standing { handler, name, cause }: Standing, config_error: Option<&
     let outlook = match handler.state {
         State::Disabled => Outlook::Disabled,
         _ if config_error.is_some() || handler.state != State::Active || has(Fault::DeadMatcher) => Outlook::Skipped,
-        _ if has(Fault::Declaration) || handler.lacks.iter().any(|lack| lack.is_fatal) => Outlook::Fails,
+        _ if has(Fault::Declaration) || handler.fatal_lack().is_some() => Outlook::Fails,
         _ => Outlook::Runs,
     };
     let remarks = handler.remarks.iter().map(|remark| (remark.fault.is_some(), &remark.text));

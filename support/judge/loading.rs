@@ -66,7 +66,7 @@ pub(super) fn doubts(evidence: &Evidence) -> Vec<Finding> {
 fn bound_to_fail(evidence: &Evidence) -> Vec<Finding> {
     let ran: HashSet<_> = evidence.trace.runs().map(|(run, _)| run.handler.identity()).collect();
     let doubt = |handler: &Arc<Handler>| {
-        let lack = handler.lacks.iter().find(|lack| lack.is_fatal)?;
+        let lack = handler.fatal_lack()?;
         let finding = evidence.finding(Fault::HookFailed, handler, "cannot start", &lack.text);
         Some(finding.caused_by(evidence.masks.apply(&lack.text)))
     };

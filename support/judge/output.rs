@@ -51,7 +51,7 @@ pub(super) fn lacks(run: &HookRun) -> &[Lack] {
 /// code for a refusal, and `|| true` makes a 0 of it.
 pub(super) fn could_not_start(run: &HookRun) -> bool {
     let Some(seen) = &run.seen else {
-        return run.status == Status::Blocked && run.handler.lacks.iter().any(|lack| lack.is_fatal);
+        return run.status == Status::Blocked && run.handler.fatal_lack().is_some();
     };
     // argparse names the program that it refuses to run.
     let refused_its_arguments = seen.stderr.starts_with("usage: ")

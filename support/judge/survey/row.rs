@@ -18,7 +18,7 @@ use crate::{
     },
     judge::{
         Masks, Standing,
-        trace::{CallTrace, Delivery, HookRun, Node},
+        trace::{CallTrace, Delivery, HookRun},
     },
 };
 
@@ -182,7 +182,6 @@ fn words(run: &HookRun) -> Vec<(String, &str)> {
 
 fn deed(run: &HookRun, call: Option<&CallTrace>) -> Option<Deed> {
     let printed = |part: &str| run.seen.as_ref().is_some_and(|seen| seen.stdout.contains(part));
-    let was_asked = |call: &CallTrace| call.before.iter().any(|node| matches!(node, Node::Approval(_)));
     let (blocked, completed) = (run.status == Status::Blocked, run.status == Status::Completed);
     Some(match (Event::named(&run.event)?, call) {
         (Event::PostToolUse, _) => return None,
@@ -193,7 +192,7 @@ fn deed(run: &HookRun, call: Option<&CallTrace>) -> Option<Deed> {
             Deed::RewroteTheCall
         }
         (Event::PermissionRequest, Some(call))
-            if completed && call.effect.happened() && !was_asked(call) && printed("allow") =>
+            if completed && call.effect.happened() && !call.asked_the_user() && printed("allow") =>
         {
             Deed::AllowedTheCall
         }

@@ -146,6 +146,10 @@ impl Node {
 }
 
 impl CallTrace {
+    pub fn asked_the_user(&self) -> bool {
+        self.before.iter().any(|node| matches!(node, Node::Approval(_)))
+    }
+
     /// None if it ran, or if the turn ended first.
     pub fn stopper(&self) -> Option<Stopper<'_>> {
         if self.effect.kind != CallEffect::NotRun {
