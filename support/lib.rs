@@ -29,6 +29,8 @@
 // Each folder imports only from those above it.
 mod domain;
 
+mod spec;
+
 mod os;
 
 mod scenario;
@@ -43,23 +45,26 @@ mod observer;
 
 mod codex;
 
+mod trace;
+
 mod engine;
 
-mod judge;
+mod rules;
 
 mod report;
 
-mod commands;
+mod workflows;
+
+mod cli;
 
 pub mod auth;
 
+/// For this package's own binaries and tests. It can change in any release.
+#[doc(hidden)]
+pub use crate::cli::internal;
 pub use crate::{
     codex::Codex,
     domain::{call::Reply, error::Error, event::Event, fault::Fault, status::Status},
-    report::outcome::Outcome,
     scenario::{Hook, Scenario, Turn},
+    workflows::outcome::Outcome,
 };
-
-/// For this package's own binaries and tests. It can change in any release.
-#[doc(hidden)]
-pub use crate::commands::internal;

@@ -132,7 +132,7 @@ test("the action takes a release's tarballs at its tag, and builds at any other 
 
 function playInitJob(workspace, event_name) {
   const values = { path: "my plugin", scenarios: "my plugin/tests/hooks", codex: CODEX };
-  const text = read("support/commands/init/workflow.yml").replace(/\{\{(\w+)\}\}/g, (_, name) => values[name]);
+  const text = read("support/workflows/init/workflow.yml").replace(/\{\{(\w+)\}\}/g, (_, name) => values[name]);
   const { env, jobs } = parse(text);
   return play(jobs.hooks.steps, { workspace, github: { event_name }, env });
 }

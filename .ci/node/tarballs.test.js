@@ -82,7 +82,8 @@ async function endOfSignalled(command, signal) {
   const started = path.join(folder, "started");
   const hooks = [{ type: "command", command: `touch '${started}'; sleep 600` }];
   fs.writeFileSync(path.join(folder, "hooks.json"), JSON.stringify({ hooks: { UserPromptSubmit: [{ hooks }] } }));
-  const { child, ended } = start([...command, "check", path.join(folder, "hooks.json"), "--jobs", "1"], { cwd });
+  const check = ["check", path.join(folder, "hooks.json"), "--jobs", "1", "--allow-write", folder];
+  const { child, ended } = start([...command, ...check], { cwd });
   while (!fs.existsSync(started)) {
     const early = await Promise.race([ended, setTimeout(20)]);
     assert.equal(early, undefined, "the check ended before its hook ran");

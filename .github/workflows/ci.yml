@@ -33,7 +33,7 @@ jobs:
         with:
           path: ~/.cache/hooktrace
           key: codex-checks-${{ hashFiles('.ci/run', 'support/codex/releases.txt', 'tests/scenarios/omo/*') }}
-      - name: Let Codex's own sandbox and --no-network make namespaces
+      - name: Let hooktrace and Codex make namespaces
         run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
         env:
@@ -93,7 +93,7 @@ jobs:
         with:
           path: ~/.cache/hooktrace
           key: codex-${{ matrix.release }}-${{ hashFiles('tests/scenarios/omo/*') }}
-      - name: Let Codex's own sandbox make namespaces
+      - name: Let hooktrace and Codex make namespaces
         run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo-nextest nextest run --archive-file suite.tar.zst --workspace-remap . -E 'test(/::/)'
       - uses: actions/upload-artifact@v7

@@ -20,7 +20,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: Swatinem/rust-cache@v2
       - uses: taiki-e/install-action@nextest
-      - name: Let Codex's own sandbox make namespaces
+      - name: Let hooktrace and Codex make namespaces
         run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Compare the latest release with the newest pinned one
         run: |

@@ -30,7 +30,7 @@ jobs:
             exit 1
           fi
       - run: .ci/package target/tarballs
-      - name: Let Codex's own sandbox make namespaces
+      - name: Let hooktrace and Codex make namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Try the tarballs with no Rust

@@ -1,12 +1,14 @@
 //! Acting on the rule for one file.
 
-use std::path::Path;
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use super::file::{self, Contents};
-use super::lock::{self, Lock};
-use super::login::{Defect, Login};
-use super::{Decision, Error, Merge, Precautions, rule};
+use super::{
+    Decision, Error, Merge, Precautions,
+    file::{self, Contents},
+    lock::{self, Lock},
+    login::{Defect, Login},
+    rule,
+};
 
 /// How [`apply`] behaves. By default it does not seed, and waits five seconds for the lock.
 #[derive(Clone, Copy, Debug)]

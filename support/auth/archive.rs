@@ -1,9 +1,11 @@
 //! Unpacking a tar file whole and within bounds, or not at all.
 
-use std::fs::{self, Permissions};
-use std::io::{self, BufReader, ErrorKind, Read};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path};
+use std::{
+    fs::{self, Permissions},
+    io::{self, BufReader, ErrorKind, Read},
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path},
+};
 
 use tar::{Archive, Entry, EntryType};
 

@@ -1,10 +1,8 @@
 //! Failures, worded without paths or file contents: either could be a token.
 
-use std::time::Duration;
-use std::{fmt, io};
+use std::{fmt, io, time::Duration};
 
-use super::Defect;
-use super::archive::MAX_UNPACKED_GIB;
+use super::{Defect, archive::MAX_UNPACKED_GIB};
 
 /// Why [`apply`](super::apply()) or [`extract`](super::extract()) could not do its work.
 #[derive(Debug)]

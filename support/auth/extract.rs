@@ -3,17 +3,22 @@
 //! The home is refilled in place, not swapped: it may be a mount point or a working directory, and
 //! this way there is no moment at which the winning login is missing.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Read};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, DirBuilder},
+    io::{self, Read},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
 
-use super::file::{self, Contents};
-use super::layout::{self, LOGIN_NAME, STAGING_NAME};
-use super::lock::{self, Lock};
-use super::login::{Defect, Login};
-use super::owner::Owner;
-use super::{Decision, Error, Merge, Precautions, archive, rule, stream};
+use super::{
+    Decision, Error, Merge, Precautions, archive,
+    file::{self, Contents},
+    layout::{self, LOGIN_NAME, STAGING_NAME},
+    lock::{self, Lock},
+    login::{Defect, Login},
+    owner::Owner,
+    rule, stream,
+};
 
 /// Replaces everything in `home` with the plain or gzipped tar file `archive`, which may be a pipe.
 ///
@@ -39,7 +44,7 @@ pub fn extract_with(
     archive: impl AsRef<Path>,
     precautions: &Precautions,
 ) -> Result<Merge, Error> {
-    let stream = stream::open(archive.as_ref())?;
+    let stream = stream::open(archive.as_ref(), &precautions.stop)?;
     let home = file::follow_links(home.as_ref()).map_err(Error::io("resolve the home"))?;
     if precautions.dry_run {
         return rehearse(&home, archive.as_ref(), stream, precautions);

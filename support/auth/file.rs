@@ -1,16 +1,16 @@
 //! Reading an `auth.json` without hanging, and writing one without tearing it.
 
-use std::ffi::OsString;
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsString,
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind, Read, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
 
-use nix::errno::Errno;
-use nix::fcntl::OFlag;
+use nix::{errno::Errno, fcntl::OFlag};
 
-use super::Defect;
-use super::owner::Owner;
+use super::{Defect, owner::Owner};
 
 pub(super) const MAX_LOGIN_MIB: u64 = 1;
 pub(super) const PRIVATE_MODE: u32 = 0o600;

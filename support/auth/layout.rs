@@ -1,9 +1,6 @@
 //! Telling a Codex home from other folders, before one is replaced by the other.
 
-use std::fs;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
 use walkdir::{DirEntry, WalkDir};
 

@@ -4,8 +4,7 @@
 //! missing, repeated or mistyped fails the whole file, and unknown fields are ignored.
 #![expect(dead_code, reason = "most fields are only there to have their type checked")]
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Deserialize;
 
 /// Which of Codex's demands a file meets. They are kept apart so that a flaw which both files

@@ -1,16 +1,17 @@
 //! Exclusive `flock`s, taken with a bounded wait and released on drop.
 
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    fs::{File, TryLockError},
+    io::{self, ErrorKind},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
 
 use nix::fcntl::OFlag;
 
-use super::owner::Owner;
-use super::{Error, file};
+use super::{Error, file, owner::Owner};
 
 /// As long as Codex itself waits for this lock.
 pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(5);

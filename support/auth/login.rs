@@ -7,8 +7,10 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use super::file::{Contents, MAX_LOGIN_MIB};
-use super::loader::Fitness;
+use super::{
+    file::{Contents, MAX_LOGIN_MIB},
+    loader::Fitness,
+};
 
 /// Why a file is unusable as a login. `Display` gives words that follow the file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

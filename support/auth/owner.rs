@@ -1,9 +1,11 @@
 //! Ownership of what root writes in another user's home.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::{MetadataExt, fchown, lchown};
-use std::path::Path;
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::{MetadataExt, fchown, lchown},
+    path::Path,
+};
 
 use nix::unistd::Uid;
 use walkdir::WalkDir;

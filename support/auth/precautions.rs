@@ -1,10 +1,16 @@
 //! Dry runs, backups, and word of a login that is given up.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, atomic::AtomicBool},
+};
 
-use super::file::{self, Contents};
-use super::{Decision, Defect, Error, rule};
+use super::{
+    Decision, Defect, Error,
+    file::{self, Contents},
+    rule,
+};
 
 /// What [`apply_with`](super::apply_with) and [`extract_with`](super::extract_with) do to guard
 /// against a mistake. By default, nothing.
@@ -13,6 +19,7 @@ use super::{Decision, Defect, Error, rule};
 pub struct Precautions {
     pub(super) dry_run: bool,
     backup: Option<PathBuf>,
+    pub(super) stop: Arc<AtomicBool>,
 }
 
 impl Precautions {
@@ -25,6 +32,12 @@ impl Precautions {
     /// Copies an `auth.json` to this new file, at mode 0600, before it is replaced or removed.
     pub fn backup(mut self, file: Option<PathBuf>) -> Self {
         self.backup = file;
+        self
+    }
+
+    /// Gives up reading the archive once `flag` is set, as by a signal, and removes what was unpacked.
+    pub fn stop_when(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.stop = flag;
         self
     }
 

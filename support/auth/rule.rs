@@ -1,11 +1,11 @@
 //! The merge rule: should the destination be replaced by the source?
 
-use std::cmp::Ordering;
-use std::fmt;
-use std::path::Path;
+use std::{cmp::Ordering, fmt, path::Path};
 
-use super::file::{self, Contents};
-use super::login::{self, Defect, Login, Subscription};
+use super::{
+    file::{self, Contents},
+    login::{self, Defect, Login, Subscription},
+};
 
 /// One of the two files being compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

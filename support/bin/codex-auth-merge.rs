@@ -1,12 +1,21 @@
 //! The command line of `hooktrace::auth`: arguments in, exit codes out.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+};
 
-use clap::error::ErrorKind;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, error::ErrorKind};
 use hooktrace::auth::{self, ApplyOptions, Decision, Precautions};
+use signal_hook::{
+    consts::{SIGHUP, SIGINT, SIGTERM},
+    flag, low_level,
+};
 
 const REPLACE: u8 = 10;
 const KEEP: u8 = 20;
@@ -73,8 +82,19 @@ struct Care {
 }
 
 impl Care {
-    fn precautions(&self) -> Precautions {
-        Precautions::default().dry_run(self.dry_run).backup(self.backup.clone())
+    /// Puts off a signal until `merge` has finished or given up, so that it leaves no copy of a login behind.
+    fn merge<T>(&self, merge: impl FnOnce(&Precautions) -> T) -> T {
+        let (stop, caught) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            flag::register_usize(signal, Arc::clone(&caught), signal as usize)
+                .and_then(|_| flag::register(signal, Arc::clone(&stop)))
+                .expect("these signals can be caught");
+        }
+        let result = merge(&Precautions::default().dry_run(self.dry_run).backup(self.backup.clone()).stop_when(stop));
+        if let signal @ 1.. = caught.load(Ordering::SeqCst) {
+            let _ = low_level::emulate_default_handler(signal as i32);
+        }
+        result
     }
 }
 
@@ -129,14 +149,14 @@ fn run(command: Command) -> Result<Answer, auth::Error> {
         Command::Decide { source, destination } => Ok(answer(auth::decide(source, destination))),
         Command::Apply { seed_if_dest_absent, care, source, destination } => {
             let options = ApplyOptions::default().seed_if_dest_absent(seed_if_dest_absent);
-            let merge = auth::apply_with(source, destination, options, &care.precautions())?;
+            let merge = care.merge(|precautions| auth::apply_with(source, destination, options, precautions))?;
             let loser = if merge.decision.replaces() { "destination" } else { "source" };
             let warning = format!("the {loser}'s login is discarded: {}", merge.decision);
             Ok(Answer { warning: merge.discards_login.then_some(warning), ..answer(merge.decision) })
         }
         Command::Extract { care, dir, tar } => {
             let tar = if tar.as_os_str() == "-" { "/dev/stdin".into() } else { tar };
-            let merge = auth::extract_with(dir, tar, &care.precautions())?;
+            let merge = care.merge(|precautions| auth::extract_with(dir, tar, precautions))?;
             let fate = match (merge.decision.replaces(), care.dry_run) {
                 (true, false) => "kept",
                 (false, false) => "did not keep",

@@ -11,11 +11,14 @@ use semver::Version;
 use walkdir::WalkDir;
 
 use super::npm::{self, Refusal};
-use crate::domain::{
-    error::{Context, Error, Result, bail},
-    text,
+use crate::{
+    domain::{
+        error::{Context, Error, Result, bail},
+        text,
+    },
+    sandbox::limit,
+    scenario::is_pinned_package,
 };
-use crate::scenario::is_pinned_package;
 
 pub(crate) fn root() -> Result<PathBuf> {
     let chosen = env::var_os("HOOKTRACE_CACHE").filter(|folder| !folder.is_empty()).map(text::with_home);
@@ -78,11 +81,11 @@ pub(crate) fn ensure<E: From<Error>>(
     made
 }
 
-fn download(spec: &str, folder: &Path) -> Result<(), Refusal> {
+fn download(spec: &str, folder: &Path, unpack: fn(&Path, &Path) -> Result<()>) -> Result<(), Refusal> {
     ensure(folder, Path::is_dir, |scratch| {
         eprintln!("fetching {spec} …");
         let began = Instant::now();
-        npm::unpack(spec, scratch)?;
+        unpack(&npm::pack(spec, scratch)?, &scratch.join("package"))?;
         eprintln!("fetched {spec}: {} MB in {:.0?}", size_of(&scratch.join("package")) / 1_000_000, began.elapsed());
         Ok(())
     })
@@ -92,7 +95,7 @@ fn download(spec: &str, folder: &Path) -> Result<(), Refusal> {
 pub(super) fn release(version: &Version) -> Result<PathBuf> {
     let platform = platform();
     let folder = root()?.join("codex").join(format!("{version}-{platform}"));
-    match download(&format!("@openai/codex@{version}-{platform}"), &folder) {
+    match download(&format!("@openai/codex@{version}-{platform}"), &folder, npm::untar) {
         Ok(()) => Ok(folder),
         Err(Refusal::NoSuchVersion) if npm::has_codex(version)? => {
             bail!(
@@ -111,7 +114,9 @@ pub(super) fn release(version: &Version) -> Result<PathBuf> {
 /// The unpacked npm package `name@version`.
 pub(crate) fn package(spec: &str) -> Result<PathBuf> {
     let folder = root()?.join("npm").join(spec.replace('/', "+"));
-    match download(spec, &folder) {
+    match download(spec, &folder, |tarball, into| {
+        limit::check_tarball(tarball).and_then(|()| npm::untar(tarball, into))
+    }) {
         Ok(()) => Ok(folder),
         Err(Refusal::NoSuchVersion) => bail!("npm has no package {spec}"),
         Err(Refusal::Other(error)) => bail!("cannot fetch {spec}: {error}"),
@@ -135,8 +140,21 @@ pub(crate) fn pinned_package(spec: &str) -> Result<String> {
 }
 
 /// Unpacks a package's tarball as `npm install` would, into the new folder `into`.
-pub(crate) fn unpack_tarball(tarball: &Path, into: &Path) -> Result<()> {
-    npm::untar(tarball, into)
+pub(crate) fn unpack_tarball(tarball: &Path, into: &Path) -> Result<PathBuf> {
+    limit::check_tarball(tarball)?;
+    npm::untar_less(0, tarball, into)?;
+    // npm puts all in one folder. An archive that was made inside a plugin has none.
+    let entries: Vec<_> = fs::read_dir(into).context(into.display())?.flatten().collect();
+    Ok(match &entries[..] {
+        [top]
+            if top.file_type().is_ok_and(|kind| kind.is_dir())
+                && !top.file_name().to_string_lossy().starts_with('.')
+                && top.file_name() != "hooks" =>
+        {
+            top.path()
+        }
+        _ => into.into(),
+    })
 }
 
 /// One folder of the cache.

@@ -20,10 +20,12 @@ use std::{
 use nix::{sys::signal, unistd::Pid};
 use semver::Version;
 
-use crate::domain::{
-    dialect::Dialect,
-    error::{Context, Error, Result, bail},
-    text,
+use crate::{
+    domain::{
+        error::{Context, Error, Result, bail},
+        text,
+    },
+    spec::Release,
 };
 
 /// Where the binary sits under a package's `vendor/<target>`, newest layout first.
@@ -101,8 +103,8 @@ impl Codex {
         Some(target.join("path")).filter(|folder| folder.is_dir())
     }
 
-    pub(crate) fn dialect(&self) -> Dialect {
-        Dialect::of(&self.version)
+    pub(crate) fn as_release(&self) -> Release {
+        Release::of(&self.version)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -27,10 +27,14 @@ impl From<Error> for Refusal {
 }
 
 /// `scratch` stands in for npm's own cache, which would keep a second copy of every package.
-/// npm runs in the current folder, where it finds the project's own .npmrc.
+/// npm runs in the current folder, where it finds the project's own .npmrc. `--force` lets it, even where
+/// `devEngines` names another package manager.
 fn npm(arguments: &[&str], scratch: &Path) -> Result<Value, Refusal> {
     let mut command = Command::new("npm");
-    command.args(arguments).args(["--json", "--no-update-notifier", "--cache"]).arg(scratch.join("npm-cache"));
+    command
+        .args(arguments)
+        .args(["--json", "--no-update-notifier", "--force", "--cache"])
+        .arg(scratch.join("npm-cache"));
     let output = command.stdin(Stdio::null()).output().map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => {
             Error::new("npm is not on PATH; install Node.js with npm, or set CODEX_BIN to a Codex binary")
@@ -49,24 +53,28 @@ fn npm(arguments: &[&str], scratch: &Path) -> Result<Value, Refusal> {
     Err(Error::new(format!("npm failed ({}): {cause}", output.status)).into())
 }
 
-/// Downloads `spec` and unpacks it as `scratch/package`. None of its scripts run.
-pub(super) fn unpack(spec: &str, scratch: &Path) -> Result<(), Refusal> {
+/// Downloads `spec` into `scratch`, and gives its tarball. None of its scripts run.
+pub(super) fn pack(spec: &str, scratch: &Path) -> Result<PathBuf, Refusal> {
     npm(&["pack", spec, "--ignore-scripts", "--pack-destination", &scratch.to_string_lossy()], scratch)?;
     let entries = fs::read_dir(scratch).context(scratch.display())?;
     let tarball =
         entries.flatten().map(|entry| entry.path()).find(|path| path.extension().is_some_and(|end| end == "tgz"));
-    let tarball = tarball.ok_or_else(|| Error::new("npm wrote no package"))?;
-    Ok(untar(&tarball, &scratch.join("package"))?)
+    Ok(tarball.ok_or_else(|| Error::new("npm wrote no package"))?)
 }
 
 /// A package's files lie in one top folder, of any name.
 pub(super) fn untar(tarball: &Path, folder: &Path) -> Result<()> {
+    untar_less(1, tarball, folder)
+}
+
+/// Without so many folders at the top.
+pub(super) fn untar_less(levels: usize, tarball: &Path, folder: &Path) -> Result<()> {
     fs::create_dir(folder).context(folder.display())?;
     // The system's tar is five times as fast as an unoptimised Rust one.
     let mut tar = Command::new("tar");
     tar.arg("-xzf")
         .arg(std::path::absolute(tarball).context(tarball.display())?)
-        .args(["--strip-components=1", "--no-same-owner", "-C"])
+        .args([&format!("--strip-components={levels}"), "--no-same-owner", "-C"])
         .arg(folder);
     let output = tar.output().context("cannot run tar")?;
     if !output.status.success() {

@@ -9,8 +9,21 @@ use super::error::{Error, Result, bail};
 
 /// A way to run Codex.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+    strum::EnumString,
+    strum::VariantNames,
 )]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum SurfaceName {
     /// `codex app-server`, which editors use
@@ -20,6 +33,13 @@ pub(crate) enum SurfaceName {
     Exec,
     /// The terminal program
     Tui,
+}
+
+impl SurfaceName {
+    /// Where none is asked for. app-server takes no profile.
+    pub fn usual(has_a_profile: bool) -> Self {
+        if has_a_profile { Self::Exec } else { Self::AppServer }
+    }
 }
 
 impl fmt::Display for SurfaceName {
@@ -102,7 +122,7 @@ impl FromStr for Axis {
     fn from_str(suffix: &str) -> Result<Self> {
         let mut axis = Self::default();
         for part in suffix.split('+').filter(|part| !part.is_empty()) {
-            match clap::ValueEnum::from_str(part, false) {
+            match part.parse() {
                 Ok(surface) => axis.surface = Some(surface),
                 Err(_) => axis.model = Some(part.replace('%', "/").parse()?),
             }

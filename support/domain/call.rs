@@ -17,6 +17,22 @@ pub struct Reply {
     /// The user interrupts once the call runs.
     pub(crate) interrupt: bool,
     pub(crate) uses: Uses,
+    /// With this, its one call is not carried out.
+    pub(crate) returns: Option<Returned>,
+}
+
+/// What a stand-in answers to a call.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Returned {
+    pub output: String,
+    /// 0 for a patch that applies. None for a command that has no end to show.
+    pub exit: Option<i32>,
+}
+
+impl Returned {
+    pub fn of_a_patch(applies: bool) -> Self {
+        Self { output: String::new(), exit: Some((!applies).into()) }
+    }
 }
 
 /// How many requests a reply answers.
@@ -110,6 +126,22 @@ impl Reply {
         self.uses = Uses::Any;
         self
     }
+
+    /// Changes its message, or all that its call is given and returns.
+    pub(crate) fn change_texts(&mut self, change: &impl Fn(&str) -> String) {
+        let mut texts = Vec::from_iter(self.returns.as_mut().map(|it| &mut it.output));
+        match &mut self.action {
+            Action::Say(text) => texts.push(text),
+            Action::Calls(calls) => match &mut calls[..] {
+                [Call::Shell(shell)] => texts.extend([&mut shell.command].into_iter().chain(&mut shell.workdir)),
+                [Call::Patch { patch, .. }] => texts.push(patch),
+                [Call::Mcp { args, .. }] => *args = super::text::map_strings(args, change),
+                _ => {}
+            },
+            Action::Http(_) | Action::Stall => {}
+        }
+        texts.into_iter().for_each(|text| *text = change(text));
+    }
 }
 
 impl Action {
@@ -128,6 +160,10 @@ impl Call {
             Self::Tool { name, .. } => ["exec_command", "shell_command", "shell"].contains(&name.as_str()),
             _ => matches!(self, Self::Shell(_) | Self::Steer(_) | Self::Patch { heredoc: true, .. }),
         }
+    }
+
+    pub fn may_patch_through_the_shell(&self) -> bool {
+        self.is_shell() && self.command().is_some_and(|command| command.contains("apply_patch"))
     }
 
     /// What a hook finds as `tool_input.command`, where the script alone decides that.
@@ -156,7 +192,7 @@ fn enveloped(patch: &str) -> String {
 
 impl From<Action> for Reply {
     fn from(action: Action) -> Self {
-        Self { action, tokens: None, cut: false, interrupt: false, uses: Uses::Once }
+        Self { action, tokens: None, cut: false, interrupt: false, uses: Uses::Once, returns: None }
     }
 }
 

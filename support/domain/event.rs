@@ -2,15 +2,19 @@
 
 use std::{collections::HashMap, fmt, str::FromStr, sync::LazyLock};
 
+use heck::ToLowerCamelCase;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{error::Error, text};
+use super::{
+    error::{Error, Result},
+    text,
+};
 
 /// A point in a Codex session at which hooks run.
 ///
 /// It parses from each of Codex's spellings: `PreToolUse`, `preToolUse` and `pre_tool_use`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::VariantArray)]
 #[serde(try_from = "String")]
 #[non_exhaustive]
 pub enum Event {
@@ -46,42 +50,11 @@ pub enum Event {
 
 impl Event {
     /// Every event, in the order of a session.
-    pub const ALL: &[Self] = &[
-        Self::SessionStart,
-        Self::UserPromptSubmit,
-        Self::PreModelRequest,
-        Self::PostModelRequest,
-        Self::PreToolUse,
-        Self::PermissionRequest,
-        Self::PostToolUse,
-        Self::PreCompact,
-        Self::PostCompact,
-        Self::SubagentStart,
-        Self::SubagentStop,
-        Self::Stop,
-        Self::Interrupt,
-        Self::SessionEnd,
-    ];
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
     /// As notifications and traces spell it.
     pub(crate) fn camel_case(self) -> String {
-        let name = self.to_string();
-        name[..1].to_lowercase() + &name[1..]
-    }
-
-    pub(crate) fn is_about_a_tool(self) -> bool {
-        matches!(self, Self::PreToolUse | Self::PermissionRequest | Self::PostToolUse)
-    }
-
-    /// What a matcher is tested against, for the events that have one and are not about a tool.
-    pub(crate) fn matched_values(self) -> Option<&'static str> {
-        match self {
-            Self::SessionStart => Some("startup, resume, clear, compact or fork"),
-            Self::PreCompact | Self::PostCompact => Some("manual or auto"),
-            Self::SubagentStart | Self::SubagentStop => Some("the agent's type"),
-            Self::SessionEnd => Some("the reason, which is `other`"),
-            _ => None,
-        }
+        self.to_string().to_lower_camel_case()
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {

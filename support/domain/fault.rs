@@ -46,11 +46,13 @@ pub enum Fault {
     /// Under `check --strict`: a note, or a hook that was not triggered.
     #[serde(skip_deserializing)]
     Strict,
+    /// Codex opened no thread, because a managed hook cannot load.
+    NoThread,
 }
 
 impl Fault {
     /// The faults that are the hooks' own. The others say that the test itself did not hold.
-    pub(crate) const ALLOWABLE: [Self; 9] = [
+    pub(crate) const ALLOWABLE: [Self; 10] = [
         Self::NoHooks,
         Self::NotLoaded,
         Self::Untrusted,
@@ -60,12 +62,8 @@ impl Fault {
         Self::GuardIgnored,
         Self::Declaration,
         Self::DeadMatcher,
+        Self::NoThread,
     ];
-
-    pub(crate) fn allowable(name: &str) -> Result<Self, String> {
-        let found = Self::ALLOWABLE.into_iter().find(|fault| fault.to_string().eq_ignore_ascii_case(name.trim()));
-        found.ok_or_else(|| format!("it must be one of {}", Self::ALLOWABLE.map(|fault| fault.to_string()).join(", ")))
-    }
 }
 
 impl fmt::Display for Fault {

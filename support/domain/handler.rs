@@ -2,12 +2,17 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
     event::{Event, spelling_free},
-    fault::Fault,
+    lack::{Lack, Withheld},
     matcher,
+    obstacle::{FileFlaw, NotLoaded, Obstacle},
+    oddity::Oddity,
+    text,
 };
 use crate::Status;
 
@@ -17,13 +22,14 @@ use crate::Status;
 pub(crate) struct Handler {
     /// From the scenario's `[[hook]]`.
     pub name: Option<String>,
+    /// What reports call it. No other hook of its event has this name.
+    pub display_name: String,
     /// As written. Empty for a broken file.
     pub event: String,
     pub matcher: Option<String>,
     /// The release takes even a plain name for a regular expression.
     pub matches_parts: bool,
-    /// Its `type`.
-    pub kind: String,
+    pub kind: HandlerKind,
     /// As written; for an MCP handler, `server/tool`.
     pub command: String,
     /// As Codex runs it, with `${PLUGIN_ROOT}` filled in.
@@ -40,6 +46,7 @@ pub(crate) struct Handler {
     pub origin: String,
     /// Where in that file it is declared.
     pub line: Option<usize>,
+    pub excerpt: Option<Excerpt>,
     /// The id of its plugin, `name@marketplace`.
     pub plugin: Option<String>,
     /// The installed folder of its plugin.
@@ -53,10 +60,71 @@ pub(crate) struct Handler {
     pub order: Option<i64>,
     /// Its key in `hooks.state`, and the hash that trusts it.
     pub trust: Option<(String, Option<String>)>,
-    /// What Codex ignores or changes in its declaration.
-    pub remarks: Vec<Remark>,
+    pub review: TrustRecord,
+    /// Of itself and of its group, as written.
+    pub fields: Vec<Field>,
     /// What its command lacked when the thread opened.
     pub lacks: Vec<Lack>,
+    /// Equal for two hooks that run the same script with the same arguments.
+    pub fingerprint: Option<String>,
+    /// The MCP server that it calls, if the run kept that off.
+    pub withheld: Option<Withheld>,
+}
+
+/// The command of a handler as its file spells it, for a report to point at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Excerpt {
+    pub file: String,
+    pub line: usize,
+    /// Of the key. What stands before that is left out, for it can be another hook's.
+    pub column: usize,
+    pub key: String,
+    pub text: String,
+}
+
+/// What the config says of a handler that is not active.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TrustRecord {
+    /// The config that switches it off, or that holds its trust.
+    pub origin: String,
+    pub is_plugin_off: bool,
+    /// Its own text is the one that got trust.
+    pub fits_its_hash: bool,
+    /// The same text has trust under another key.
+    pub is_trusted_elsewhere: bool,
+    /// Of its plugin. Codex does not say which file changed.
+    pub newest_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Field {
+    pub key: String,
+    /// What could hold a secret stands as an empty string.
+    pub value: Value,
+    pub is_on_the_group: bool,
+}
+
+/// A handler's `type`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum HandlerKind {
+    #[default]
+    Command,
+    McpTool,
+    Prompt,
+    Agent,
+    /// Empty where it has none, or where no file declares the handler.
+    #[serde(untagged)]
+    #[strum(default)]
+    Other(String),
+}
+
+impl fmt::Display for HandlerKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// The layer of configuration that a hook comes from, by Codex's name for it.
@@ -73,6 +141,13 @@ pub(crate) enum Layer {
     Other(String),
 }
 
+impl Layer {
+    /// Whether its hooks are an administrator's, which need no trust. Codex has several names for such layers.
+    pub fn is_managed(&self) -> bool {
+        matches!(self, Self::Other(_))
+    }
+}
+
 impl fmt::Display for Layer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -87,8 +162,7 @@ pub(crate) enum State {
     Untrusted,
     Modified,
     Disabled,
-    /// With the reason.
-    NotLoaded(String),
+    NotLoaded(NotLoaded),
 }
 
 impl State {
@@ -104,32 +178,8 @@ impl State {
     }
 }
 
-/// Something that the user wrote, and that does not do what it seems to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Remark {
-    /// The fault, where it keeps a hook from doing its job. Otherwise it is a note.
-    pub fault: Option<Fault>,
-    /// A whole clause, such as "its `args` are dropped".
-    pub text: String,
-}
-
-impl Remark {
-    pub fn note(text: impl Into<String>) -> Self {
-        Self { fault: None, text: text.into() }
-    }
-}
-
-/// Something that a hook needs, and that the disk or the environment was seen not to have.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Lack {
-    /// The hook's own script or program cannot start for it, so the hook does none of its job.
-    pub is_fatal: bool,
-    /// The cause as a whole clause, with the step that mends it.
-    pub text: String,
-}
-
 /// Tells one handler from another across threads, sandboxes and releases.
-pub(crate) type Identity = (String, String, (usize, usize), String);
+pub(crate) type HookId = (String, String, (usize, usize), String);
 
 impl Handler {
     /// The key of the observations of its runs.
@@ -137,14 +187,40 @@ impl Handler {
         (spelling_free(&self.event), self.expanded_command.clone())
     }
 
-    pub fn identity(&self) -> Identity {
+    pub fn id(&self) -> HookId {
         let source = format!("{} {} {}", self.origin, self.plugin.as_deref().unwrap_or_default(), self.entry);
-        (source, self.event.clone(), self.position, self.command.clone())
+        // An installer writes the sandbox's path into a command, and the name of that has a random end.
+        let mut parts = self.command.split("/hooktrace-");
+        let command = parts.next().into_iter().chain(parts.map(|rest| rest.trim_start_matches(char::is_alphanumeric)));
+        (source, self.event.clone(), self.position, command.collect())
     }
 
     /// What kept its command from starting when the thread opened.
     pub fn fatal_lack(&self) -> Option<&Lack> {
         self.lacks.iter().find(|lack| lack.is_fatal)
+    }
+
+    pub fn obstacle(&self) -> Option<&Obstacle> {
+        if let State::NotLoaded(why) = &self.state { why.obstacle.as_ref() } else { None }
+    }
+
+    pub fn shown_name(&self) -> String {
+        if self.display_name.is_empty() { self.label(true) } else { self.display_name.clone() }
+    }
+
+    /// Such as ``PreToolUse hook `guard` ``. A broken file goes by its path.
+    pub fn title(&self) -> String {
+        if self.event.is_empty() {
+            return self.origin.clone();
+        }
+        let event = self.known_event().filter(|_| self.order.is_some() || self.state == State::Active);
+        let event = event.map_or_else(|| text::one_line(&self.event, 60), |event| event.to_string());
+        format!("{event} hook `{}`", text::one_line(&self.shown_name(), 60))
+    }
+
+    /// Its matcher, unless that is written to fit everything.
+    pub fn narrowing_matcher(&self) -> Option<&str> {
+        self.matcher.as_deref().filter(|matcher| !["", "*", ".*"].contains(matcher))
     }
 
     pub fn known_event(&self) -> Option<Event> {
@@ -167,13 +243,26 @@ impl Handler {
         matcher::fits(self.matcher.as_deref(), name) || pattern.is_some_and(|it| matcher::fits_as_pattern(it, name))
     }
 
+    /// Whether its matcher fits whatever name comes, as one that no tool could have.
+    pub fn matches_all(&self) -> bool {
+        self.matches("\0")
+    }
+
+    pub fn matches_any(&self, names: &[impl AsRef<str>]) -> bool {
+        names.iter().any(|name| self.matches(name.as_ref()))
+    }
+
+    pub fn is_a_command(&self) -> bool {
+        self.kind == HandlerKind::Command
+    }
+
     fn mentions(&self, part: &str) -> bool {
         let label = self.label(false);
         let texts = [Some(&label), Some(&self.command), self.status_message.as_ref()];
         self.name.is_none() && texts.iter().flatten().any(|text| text.contains(part))
     }
 
-    /// Something that its author wrote. A `statusMessage` is prose, which a scenario may leave out.
+    /// What a snapshot calls it. A `statusMessage` is prose, which a scenario may leave out.
     pub fn label(&self, prose: bool) -> String {
         let written = self.name.as_ref().or(self.status_message.as_ref().filter(|_| prose));
         match written {
@@ -198,8 +287,13 @@ pub(crate) struct Inventory {
     pub set_aside: Vec<String>,
     /// Why Codex cannot load its config, in its own words. It is among the warnings too.
     pub config_error: Option<String>,
-    /// About no single handler: a file that is never read, a flag that is switched off.
-    pub remarks: Vec<Remark>,
+    /// Why a config file cannot be read at all.
+    pub config_flaw: Option<FileFlaw>,
+    /// The config files that there are.
+    pub configs: Vec<String>,
+    /// The config offers the model `update_plan`.
+    pub has_plan_setting: bool,
+    pub oddities: Vec<Oddity>,
 }
 
 impl Inventory {
@@ -218,6 +312,16 @@ impl Inventory {
                 let event = Event::named(event)?;
                 those(&|handler| handler.is_for(event) && handler.mentions(part))
             })
+            .or_else(|| those(&|handler| handler.display_name == name))
             .unwrap_or_default()
+    }
+
+    /// What to say of a name that picks nothing.
+    pub fn no_such_name(&self, name: &str) -> String {
+        let names = self.handlers.iter().map(|handler| handler.shown_name()).collect_vec();
+        format!(
+            "no hook or event is named `{name}`{}",
+            text::suggestion(text::nearest(name, names.iter().map(String::as_str)))
+        )
     }
 }

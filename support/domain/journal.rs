@@ -5,6 +5,7 @@ use std::{
     mem::discriminant,
     path::PathBuf,
     sync::Arc,
+    time::Duration,
 };
 
 use schemars::JsonSchema;
@@ -13,12 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     axis::SurfaceName,
-    dialect::Dialect,
     handler::{Handler, Inventory},
+    message::{Message, TurnEnd},
     observation::{Exit, Moment, Observation},
-    report::{Report, TurnEnd},
     request::{Input, Request},
+    rows::TableLog,
 };
+use crate::domain::rows::Batch;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,7 +42,13 @@ pub(crate) struct Journal {
     pub breakdown: Option<Breakdown>,
     /// What could not be seen, and why.
     pub blind: BTreeMap<Sight, String>,
-    pub notes: Vec<String>,
+    /// One line on what the run was not kept from, where this machine could not contain all of it.
+    pub uncontained: Option<String>,
+    /// The programs that the run left running, and that were ended.
+    pub strays: Vec<String>,
+    /// The folders of the plugin that were too large to install, and that git ignores.
+    pub left_out: Vec<PathBuf>,
+    pub table: Option<TableLog>,
     pub stderr_tail: String,
     /// Text that differs from run to run, and the token that stands for it.
     pub placeholders: Vec<(String, String)>,
@@ -53,12 +61,14 @@ pub(crate) struct TurnLog {
     pub prompt: Option<String>,
     /// The thread that the user moved to first.
     pub opens: Option<Thread>,
+    /// What its calls stand for, in a guard table.
+    pub batch: Option<Batch>,
     /// Its place in [`Journal::inventories`]. None when Codex broke down before it listed any hooks.
     pub inventory: Option<usize>,
     pub thread: String,
     pub id: Option<String>,
     /// From Codex, in its order.
-    pub reports: Vec<Report>,
+    pub messages: Vec<Message>,
     /// From Codex. None when it broke down first.
     pub end: Option<TurnEnd>,
     /// When the turn was over, however it ended.
@@ -98,6 +108,8 @@ pub(crate) enum Thread {
     Clear,
     Resume,
     Fork,
+    /// A new thread that has no transcript.
+    Ephemeral,
 }
 
 /// A kind of fact that a run may have had no witness for.
@@ -106,10 +118,9 @@ pub(crate) enum Thread {
 pub(crate) enum Sight {
     /// Hooks' stdin, output and exit, and the runs that Codex keeps to itself.
     HookProcesses,
-    /// Codex's own word on each run. The judge then works that out from the processes.
+    /// Codex's own word on each run. The trace then infers that from the processes.
     HookReports,
     Warnings,
-    Approvals,
     Screen,
 }
 
@@ -123,11 +134,13 @@ impl Sight {
 pub(crate) struct Breakdown {
     pub what: String,
     pub exit: Option<Exit>,
+    /// The length of the deadline, if that is what passed.
+    pub waited: Option<Duration>,
 }
 
 impl Breakdown {
     pub fn new(what: impl Into<String>) -> Self {
-        Self { what: what.into(), exit: None }
+        Self { what: what.into(), exit: None, waited: None }
     }
 }
 
@@ -144,7 +157,10 @@ impl Default for Journal {
             plugin_changes: Vec::new(),
             breakdown: None,
             blind: BTreeMap::new(),
-            notes: Vec::new(),
+            uncontained: None,
+            strays: Vec::new(),
+            left_out: Vec::new(),
+            table: None,
             stderr_tail: String::new(),
             placeholders: Vec::new(),
         }
@@ -152,8 +168,18 @@ impl Default for Journal {
 }
 
 impl Journal {
-    pub fn dialect(&self) -> Dialect {
-        Dialect::of(&self.release)
+    /// Adds the turns of a later run, on the same release and hooks.
+    pub fn append(&mut self, later: Self) {
+        let known = self.inventories.len();
+        let moved = |log: TurnLog| TurnLog { inventory: log.inventory.map(|index| index + known), ..log };
+        self.turns.extend(later.turns.into_iter().map(moved));
+        self.inventories.extend(later.inventories);
+        self.at_shutdown.extend(later.at_shutdown);
+        self.plugin_changes.extend(later.plugin_changes);
+        self.placeholders.extend(later.placeholders);
+        self.blind.extend(later.blind);
+        (self.last_inventory, self.breakdown, self.stderr_tail) =
+            (later.last_inventory, later.breakdown, later.stderr_tail);
     }
 
     pub fn inventory_of(&self, turn: &TurnLog) -> &Inventory {
@@ -165,7 +191,7 @@ impl Journal {
     pub fn handlers(&self) -> impl Iterator<Item = &Arc<Handler>> {
         let mut seen = HashSet::new();
         let all = self.inventories.iter().flat_map(|inventory| &inventory.handlers);
-        all.filter(move |handler| seen.insert((handler.identity(), discriminant(&handler.state))))
+        all.filter(move |handler| seen.insert((handler.id(), discriminant(&handler.state))))
     }
 
     /// What one turn added to the requests. A resumed or forked thread sends its history anew, which is no news.

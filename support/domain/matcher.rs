@@ -5,6 +5,8 @@ use std::{cell::RefCell, collections::HashMap};
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::text;
+
 /// What stands in an example for a wildcard such as `.*`.
 const FILLER: &str = "probe";
 const MAX_EXAMPLES: usize = 64;
@@ -35,9 +37,8 @@ pub(crate) fn is_plain(matcher: &str) -> bool {
 
 /// Names that fit: one for each alternative, with its wildcards filled in.
 pub(crate) fn examples(matcher: &str) -> Vec<String> {
-    let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     let mut names = spellings(matcher, FILLER);
-    names.retain(|name| !name.is_empty() && is_name(name) && fits(Some(matcher), name));
+    names.retain(|name| text::is_a_name(name) && fits(Some(matcher), name));
     names
 }
 

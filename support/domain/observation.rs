@@ -8,7 +8,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{event::spelling_free, handler::Lack};
+use super::{
+    activity::{Activity, Inspection},
+    event::spelling_free,
+    lack::{Lack, Withheld},
+};
 
 /// Stands between the start and the end of an output that was too long to keep. Codex gets all of it.
 pub(crate) const GAP: &str = "\n[not captured]\n";
@@ -31,13 +35,23 @@ pub(crate) struct Observation {
     pub stdin_unread: bool,
     /// Nothing held its output open any more.
     pub output_closed: bool,
+    /// When that came, from its start. Codex waits so long, even after its exit.
+    pub closed_millis: Option<u64>,
+    /// None where the witness was switched off, or was killed before it could look.
+    pub activity: Option<Activity>,
+    /// From the second look.
+    pub inspection: Option<Inspection>,
     pub collected: Collected,
     /// What the disk showed afterwards.
     pub lacks: Vec<Lack>,
+    /// What containment refused it, if that is what it failed for.
+    pub withheld: Option<Withheld>,
+    /// What containment refused it, if it went on without.
+    pub did_without: Option<Withheld>,
 }
 
 /// Microseconds on the system's clock, which every process of a run shares.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Moment(pub u64);
 
 impl Moment {
@@ -91,6 +105,11 @@ impl Observation {
     /// Its stdin, parsed. Null where that was too long to keep whole.
     pub fn payload(&self) -> Value {
         serde_json::from_str(&self.stdin).unwrap_or_default()
+    }
+
+    /// Then Codex was still writing it when the hook exited.
+    pub fn left_a_long_stdin_unread(&self) -> bool {
+        self.stdin_unread && self.payload().is_null()
     }
 
     pub fn exit_code(&self) -> Option<i32> {

@@ -72,6 +72,16 @@ pub(crate) fn start(text: &str, limit: usize) -> &str {
     text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
 }
 
+/// The last `limit` characters of `text`, where `limit` is not 0.
+pub(crate) fn end(text: &str, limit: usize) -> &str {
+    text.char_indices().nth_back(limit - 1).map_or(text, |(start, _)| &text[start..])
+}
+
+/// Whether it is made of letters, digits, `_` and `-`, as the name of a profile, a server or a role must be.
+pub(crate) fn is_a_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
 /// The start of `text` as one printable line, with `…` where it was cut.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
     let text = text.trim();
@@ -85,6 +95,12 @@ pub(crate) fn whole_words(text: &str, limit: usize) -> String {
     let text = text.trim();
     let kept = Some(start(text, limit)).filter(|kept| kept.len() < text.len());
     one_line(text, kept.map_or(limit, |kept| kept.trim_end_matches(|c: char| !c.is_whitespace()).chars().count()))
+}
+
+/// Whether `text` has the last part of `path` as a word of its own.
+pub(crate) fn has_file_name(text: &str, path: &str) -> bool {
+    let name = path.rsplit(['/', ' ']).next().unwrap_or_default();
+    !name.is_empty() && text.split(|c: char| c.is_whitespace() || "/:'\"`‘’".contains(c)).any(|word| word == name)
 }
 
 pub(crate) fn indent(text: &str, spaces: usize) -> String {

@@ -1,8 +1,8 @@
-//! What the disk shows, written down while it is still so. The judge can open no file.
+//! What the disk shows, written down while it is still so. No rule can open a file.
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs::{self, File},
+    fs,
     io::Read,
     os::unix::fs::MetadataExt,
     path::Path,
@@ -11,54 +11,79 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::stage::Stage;
+use super::{stage::Stage, withheld};
 use crate::{
     domain::{
         handler::{Inventory, State},
         journal::TurnLog,
         observation::Observation,
     },
+    inventory::{Signs, SyntaxCheck},
+    os::inside,
     scenario::Step,
 };
 
 /// How much of a file `file_contains` searches.
 const MAX_FILE: u64 = 16 << 20;
 const MAX_CHANGES: usize = 100;
+const PARSE_LIMIT: Duration = Duration::from_secs(10);
 
-pub(super) fn after_turn(stage: &Stage, step: &Step, hooks: &Inventory, log: &mut TurnLog) {
+pub(super) async fn after_turn(stage: &Stage<'_>, step: &Step, hooks: &Inventory, log: &mut TurnLog) {
     for (path, is_read) in &step.watches {
         let in_data = stage.plugin_data.as_ref().zip(path.strip_prefix("$PLUGIN_DATA").ok());
         let file = in_data.map_or_else(|| super::install::place(path, stage.sandbox), |(data, rest)| data.join(rest));
-        let mut content = Vec::new();
-        if *is_read && file.is_file() {
-            File::open(&file).and_then(|file| file.take(MAX_FILE).read_to_end(&mut content)).ok();
+        let (view, mut content) = (stage.sandbox.view(), Vec::new());
+        if *is_read {
+            inside::open(&view, &file).and_then(|file| file.take(MAX_FILE).read_to_end(&mut content)).ok();
         }
-        if file.symlink_metadata().is_ok() {
+        if inside::exists(&view, &file) {
             log.files.insert(path.clone(), String::from_utf8_lossy(&content).into());
         }
     }
     log.lost_folder = Some(stage.sources.cwd.clone()).filter(|folder| !folder.is_dir());
-    add_lacks(stage, hooks, &mut log.observations);
+    add_lacks(stage, hooks, &mut log.observations).await;
 }
 
-pub(super) fn add_lacks(stage: &Stage, hooks: &Inventory, observations: &mut [Observation]) {
+pub(super) async fn add_lacks(stage: &Stage<'_>, hooks: &Inventory, observations: &mut [Observation]) {
     let handlers: HashMap<_, _> = hooks.handlers.iter().map(|handler| (handler.observed_as(), handler)).collect();
     let mut found = HashMap::new();
     for seen in observations {
         let Some(handler) = handlers.get(&seen.key()) else { continue };
         // A run that went well in silence lacked nothing, unless it is known to fail open.
         if seen.exit_code() != Some(0) || !seen.stderr.is_empty() || !handler.lacks.is_empty() {
-            let lacks = found.entry((seen.key(), seen.stderr.clone()));
-            seen.lacks = lacks.or_insert_with(|| stage.sources.lacks(handler, &seen.stderr)).clone();
+            let (key, activity) = ((seen.key(), seen.stderr.clone()), seen.activity.clone().unwrap_or_default());
+            if !found.contains_key(&key) {
+                let unparsed = refused(stage, stage.sources.syntax_checks(handler, &seen.stderr)).await;
+                found.insert(
+                    key.clone(),
+                    stage
+                        .sources
+                        .lacks(handler, &Signs { stderr: &seen.stderr, activity: &activity, unparsed: &unparsed }),
+                );
+            }
+            seen.lacks = found[&key].clone();
+        }
+        withheld::note_in(seen, stage);
+    }
+}
+
+/// The checks that find a syntax error. An interpreter may be the plugin's own, so it runs in the sandbox.
+async fn refused(stage: &Stage<'_>, checks: Vec<SyntaxCheck>) -> Vec<SyntaxCheck> {
+    let mut refused = Vec::new();
+    for check in checks {
+        let ended = stage.sandbox.run(&check.program, &check.arguments, &[], PARSE_LIMIT.min(stage.limit)).await;
+        if ended.is_err_and(|said| SyntaxCheck::is_refusal(&said)) {
+            refused.push(check);
         }
     }
+    refused
 }
 
 /// What changed in the folders of the plugins whose hooks were active `before`, and are not `now`.
 pub(super) fn plugin_changes(stage: &Stage, before: &Inventory, now: &Inventory, since: SystemTime) -> Vec<String> {
     let active = before.handlers.iter().filter(|handler| handler.state == State::Active);
-    let active: BTreeSet<_> = active.map(|handler| handler.identity()).collect();
-    let lost = now.handlers.iter().filter(|it| it.state != State::Active && active.contains(&it.identity()));
+    let active: BTreeSet<_> = active.map(|handler| handler.id()).collect();
+    let lost = now.handlers.iter().filter(|it| it.state != State::Active && active.contains(&it.id()));
     let earlier_losses = now.handlers.iter().filter(|handler| handler.state == State::Modified);
     let roots: BTreeSet<_> = lost.chain(earlier_losses).filter_map(|handler| handler.plugin_root.as_deref()).collect();
     let original = stage.sources.plugin.as_ref().map(|(_, folder)| &**folder).filter(|_| roots.len() == 1);

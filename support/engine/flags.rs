@@ -1,19 +1,21 @@
 //! The `-c` overrides of a run. They leave the user's config.toml as it was written.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Options, home, install};
+use super::{Options, install, managed};
 use crate::{
     domain::{
         axis::ModelName,
         error::{Context, Result},
     },
-    inventory::{Sources, manifest, read_config},
+    inventory::{Sources, read_config},
+    model::cue_in,
     sandbox::Sandbox,
     scenario::{McpTool, Plan, Source},
+    spec,
 };
 
 /// Codex splits a key at every dot, so names that may hold one go inside the value.
@@ -33,6 +35,12 @@ pub(super) fn model(slug: &str) -> Result<String> {
     flag("model", &slug.into())
 }
 
+/// A config can name the folders of the user's databases and logs, and Codex would write there.
+pub(super) fn own_records(home: &Path) -> Result<Vec<String>> {
+    Ok(vec![flag("sqlite_home", &json!(home))?, flag("log_dir", &json!(home.join("log")))?])
+}
+
+/// Those that come before the plan's own.
 pub(super) fn all(
     plan: &Plan,
     options: &Options,
@@ -41,19 +49,31 @@ pub(super) fn all(
     model_url: &str,
 ) -> Result<Vec<String>> {
     let (install, settings) = (&plan.install, &plan.settings);
-    let configs: Vec<Value> =
+    let mut configs: Vec<Value> =
         sources.project_folders().iter().chain([&sources.codex_home]).map(|folder| read_config(folder)).collect();
+    configs.extend(["config.toml", "managed_config.toml"].map(|name| sources.managed_file(name)));
     let configured =
         |key: &str| configs.iter().any(|config| config.pointer(&format!("/{}", key.replace('.', "/"))).is_some());
     let with_plugins = sources.plugin.is_some() || configured("plugins") || configured("marketplaces");
-    let mut defaults = sources.dialect.defaults(with_plugins);
+    let mut defaults = spec::settings::defaults(sources.release, with_plugins);
     if !options.stock {
-        defaults.extend(sources.dialect.tuning(with_plugins));
+        defaults.extend(spec::settings::speed_ups(with_plugins));
     }
-    let mut flags: Vec<String> =
-        defaults.into_iter().filter(|(key, _)| !configured(key)).map(|(key, value)| format!("{key}={value}")).collect();
+    let requirements = sources.managed_file("requirements.toml");
+    let has_profile = configured("default_permissions")
+        || settings.flags.iter().any(|flag| flag.trim_start().starts_with("default_permissions"));
+    defaults.retain(|(key, value)| {
+        let is_chosen = configured(key) || (*key == "sandbox_mode" && has_profile);
+        !is_chosen && managed::permits(&requirements, key, value)
+    });
+    let mut flags: Vec<String> = defaults.into_iter().map(|(key, value)| format!("{key}={value}")).collect();
+    if install.home.is_some() || configured("sqlite_home") || configured("log_dir") {
+        flags.extend(own_records(&sources.codex_home)?);
+    }
     match &settings.model {
-        ModelName::Classic if !configured("model") => flags.push(model(sources.dialect.classic_model())?),
+        ModelName::Classic if !configured("model") => {
+            flags.push(model(spec::settings::classic_model(sources.release))?)
+        }
         ModelName::Classic | ModelName::Default => {}
         ModelName::Slug(slug) => flags.push(model(slug)?),
     }
@@ -67,11 +87,6 @@ pub(super) fn all(
         flags.push(flag(&format!("hooks.{event}"), &groups)?);
     }
     flags.extend(mcp_servers(&install.mcp_tools, sandbox)?);
-    if !settings.starts_plugin_mcp && !options.plugin_mcp {
-        flags.extend(plugin_servers_off(sources)?);
-    }
-    flags.extend(home::overrides(plan, sources)?);
-    flags.extend(settings.flags.iter().cloned());
     Ok(flags)
 }
 
@@ -83,21 +98,8 @@ fn mcp_servers(tools: &[McpTool], sandbox: &Sandbox) -> Result<Vec<String>> {
     let server = |(name, tools): (&str, Vec<&McpTool>)| {
         let (program, [mark, role]) = sandbox.helper("mcp");
         // Unless a server is required, a turn can start before it has.
-        let config = json!({ "command": program, "args": [mark, role, json!(tools).to_string()], "required": true, "startup_timeout_sec": 60 });
+        let config = json!({ "command": program, "args": [mark, role, json!(tools).to_string(), cue_in(&sandbox.root)], "required": true, "startup_timeout_sec": 60 });
         flag(&format!("mcp_servers.{name}"), &config)
     };
     servers.into_iter().map(server).collect()
-}
-
-fn plugin_servers_off(sources: &Sources) -> Result<Option<String>> {
-    let config = read_config(&sources.codex_home);
-    let mut plugins = Map::new();
-    for (id, root) in
-        manifest::installed(&sources.codex_home).into_iter().filter(|(id, _)| config["plugins"].get(id).is_some())
-    {
-        let servers: Map<_, _> =
-            manifest::mcp_servers(&root).into_iter().map(|name| (name, json!({ "enabled": false }))).collect();
-        plugins.extend((!servers.is_empty()).then(|| (id, json!({ "mcp_servers": servers }))));
-    }
-    (!plugins.is_empty()).then(|| flag("plugins", &plugins.into())).transpose()
 }

@@ -3,15 +3,16 @@
 use std::{
     collections::BTreeMap,
     fs,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
 use serde_json::{Map, Value, json};
 
-use super::home;
+use super::{home, managed, programs::Programs};
 use crate::{
     domain::error::{Context, Result, bail},
-    sandbox::{Sandbox, files},
+    sandbox::{Sandbox, files, limit},
     scenario::{Install, Plan, Source},
 };
 
@@ -34,26 +35,26 @@ pub(super) fn write_hooks_json(file: &Path, events: &Map<String, Value>) -> Resu
     files::write(file, format!("{:#}\n", json!({ "hooks": events })))
 }
 
-fn append_config(folder: &Path, text: &str, events: &Map<String, Value>) -> Result<()> {
+pub(super) fn append_config(file: &Path, text: &str, events: &Map<String, Value>) -> Result<()> {
     if text.is_empty() && events.is_empty() {
         return Ok(());
     }
-    let file = folder.join("config.toml");
-    let mut config = fs::read(&file).unwrap_or_default();
+    let mut config = fs::read(file).unwrap_or_default();
     config.extend(text.bytes());
     if !events.is_empty() {
         config.push(b'\n');
         config.extend(toml::to_string(&json!({ "hooks": events })).context("cannot write the hooks as TOML")?.bytes());
     }
-    files::write(&file, config)
+    files::write(file, config)
 }
 
-pub(super) fn lay_out(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
+pub(super) fn lay_out(plan: &Plan, sandbox: &Sandbox, programs: &mut Programs) -> Result<()> {
     let install = &plan.install;
     let (home, project) = (&sandbox.codex_home, sandbox.workspace.join(".codex"));
-    home::adopt(plan, sandbox)?;
+    managed::install(plan, sandbox, programs)?;
+    home::adopt(plan, sandbox, programs)?;
     if let Some(folder) = &install.project {
-        files::copy_tree(folder, &sandbox.workspace, |_| true)?;
+        copy_project(folder, &sandbox.workspace)?;
     }
     write_files(&install.write, sandbox, "")?;
     if let Some(file) = &install.hooks_file {
@@ -61,8 +62,22 @@ pub(super) fn lay_out(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     }
     write_hooks_json(&home.join("hooks.json"), &events(install, Source::User))?;
     write_hooks_json(&project.join("hooks.json"), &events(install, Source::Project))?;
-    append_config(home, &install.config, &events(install, Source::UserToml))?;
-    append_config(&project, "", &events(install, Source::ProjectToml))
+    append_config(&home.join("config.toml"), &install.config, &events(install, Source::UserToml))?;
+    append_config(&project.join("config.toml"), "", &events(install, Source::ProjectToml))
+}
+
+/// Build output that is too large to copy can still be read, through links.
+fn copy_project(project: &Path, workspace: &Path) -> Result<()> {
+    let project = project.canonicalize().context(format_args!("cannot copy {}", project.display()))?;
+    let build_output = limit::build_output(&project);
+    files::copy_tree(&project, workspace, |path| build_output.iter().all(|folder| path.parent() != Some(folder)))?;
+    // Git would not ignore a link in the place of the folder itself.
+    for folder in build_output {
+        for entry in project.join(&folder).read_dir().context(folder.display())?.flatten() {
+            symlink(entry.path(), workspace.join(&folder).join(entry.file_name())).context(entry.path().display())?;
+        }
+    }
+    Ok(())
 }
 
 /// Where a scenario's path lies: in the workspace, or under `~/` in the sandbox's HOME.

@@ -1,20 +1,32 @@
 //! Plays a plan on one Codex, from an empty sandbox to a journal.
 
 mod disk;
+mod examine;
 mod flags;
 pub(crate) mod guard;
-pub(crate) mod home;
+mod home;
 mod install;
+mod installer;
+mod managed;
+mod options;
 mod plugin;
+mod prerequisites;
+mod programs;
+mod repository;
 mod session;
 mod stage;
+mod stand_in;
 mod template;
 mod trust;
 mod tuning;
+mod withheld;
 
-use std::time::Duration;
-
-pub(crate) use self::template::make_template;
+pub(crate) use self::{
+    examine::{SetUp, examine},
+    managed::of_the_machine as managed_of_the_machine,
+    options::{Containment, Options},
+    template::make_template,
+};
 use self::{session::Session, stage::Stage};
 use crate::{
     codex::{
@@ -25,66 +37,19 @@ use crate::{
         axis::SurfaceName,
         error::{Context, Error, Result, bail},
         journal::Journal,
+        secrets::Secrets,
     },
     sandbox::{Sandbox, files},
     scenario::{Plan, Step},
 };
-
-pub(crate) const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
-
-/// How to run, whatever the plan.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub(crate) struct Options {
-    /// Run Codex with its stock settings, without hooktrace's speed-ups
-    #[arg(long, env = "HOOKTRACE_STOCK", value_parser = clap::builder::FalseyValueParser::new())]
-    pub stock: bool,
-    /// Allow loopback only, or fail saying why that cannot be enforced (Linux)
-    #[arg(long)]
-    pub no_network: bool,
-    /// Do not watch hooks' stdin, output and exit
-    #[arg(long)]
-    pub no_observe: bool,
-    /// Start the plugin's own MCP servers
-    #[arg(long)]
-    pub plugin_mcp: bool,
-    /// How long one turn may take, unless the scenario says [default: 60000]
-    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
-    pub deadline_ms: Option<u32>,
-    /// Keep every sandbox, and not only those of failures
-    #[arg(long)]
-    pub keep: bool,
-}
-
-impl Options {
-    /// For the library and the suite, which have no command line.
-    pub(crate) fn from_environment() -> Self {
-        let is_on = |value: String| !["", "0", "false", "no", "off"].contains(&&*value.to_lowercase());
-        Self { stock: std::env::var("HOOKTRACE_STOCK").is_ok_and(is_on), ..Self::default() }
-    }
-
-    /// The flags that give these options.
-    pub(crate) fn arguments(&self) -> impl Iterator<Item = String> {
-        let switches = [
-            (self.stock, "--stock"),
-            (self.no_network, "--no-network"),
-            (self.no_observe, "--no-observe"),
-            (self.plugin_mcp, "--plugin-mcp"),
-        ];
-        let switches = switches.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned());
-        switches.chain(self.deadline_ms.map(|millis| format!("--deadline-ms {millis}")))
-    }
-
-    pub(crate) fn deadline_for(&self, plan: &Plan) -> Duration {
-        let own = self.deadline_ms.map(|millis| Duration::from_millis(millis.into()));
-        plan.settings.deadline.or(own).unwrap_or(DEFAULT_DEADLINE)
-    }
-}
 
 /// A run that is over. No process of it is left, and its folders last until this is dropped.
 pub(crate) struct Played {
     /// Its secrets are hidden.
     pub journal: Journal,
     pub sandbox: Sandbox,
+    /// What a kept sandbox may not hold. None where the user has asked for it whole.
+    unkept: Option<Secrets>,
 }
 
 impl Played {
@@ -94,8 +59,13 @@ impl Played {
         if let Ok(journal) = serde_json::to_string_pretty(&self.journal) {
             files::write(&self.sandbox.root.join("journal.json"), journal).ok();
         }
-        self.sandbox.keep();
-        self.sandbox.root.display().to_string()
+        match self.unkept.as_ref().map_or(Ok(()), |secrets| self.sandbox.scrub(secrets)) {
+            Ok(()) => {
+                self.sandbox.keep();
+                self.sandbox.root.display().to_string()
+            }
+            Err(cause) => format!("not kept, for its secrets could not be taken out: {cause}"),
+        }
     }
 }
 
@@ -106,7 +76,13 @@ pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
 
 /// Plays the plan's own steps.
 pub(crate) async fn play(plan: &Plan, codex: &Codex, options: &Options) -> Result<Played> {
-    conduct(plan, codex, options, |journal| Ok(plan.steps.get(journal.turns.len()).cloned())).await
+    let next = |journal: &Journal| Ok(plan.steps.get(journal.turns.len()).cloned());
+    let played = conduct(plan, codex, options, next).await?;
+    if !withheld::may_be_too_slow_for_the_witness(&played.journal) {
+        return Ok(played);
+    }
+    drop(played);
+    conduct(plan, codex, &Options { no_witness: true, ..options.clone() }, next).await
 }
 
 /// Plays the steps that `next` chooses, each from what has been seen so far, until it gives none.
@@ -116,25 +92,37 @@ pub(crate) async fn conduct(
     options: &Options,
     next: impl FnMut(&Journal) -> Result<Option<Step>>,
 ) -> Result<Played> {
-    let secrets = plan.secrets();
-    let hide = |error: Error| Error::new(secrets.hide(&error.to_string()));
-    if let Some(reason) = surface::cannot(plan, codex.dialect()) {
+    let (plan, secrets) = (&options.applied_to(plan), plan.secrets());
+    let hide = |error| hidden(&secrets, &error);
+    if let Some(reason) = surface::cannot(plan, codex.as_release()) {
         bail!("{reason}");
     }
     fill_cache(plan, codex, options).await.map_err(hide)?;
-    let (mut sandbox, listener) = Sandbox::new(options.no_network)?;
+    let (mut sandbox, listener) = Sandbox::new(&options.containment.terms(plan)?)?;
     stage::furnish(plan, &mut sandbox, codex).map_err(hide)?;
-    let mut journal = Journal { release: codex.version.clone(), surface: plan.settings.surface, ..Journal::default() };
+    let mut journal = Journal {
+        release: codex.version.clone(),
+        surface: plan.settings.surface,
+        uncontained: sandbox.uncontained.clone(),
+        ..Journal::default()
+    };
+    let (mut secrets, mut in_files) = (secrets, Secrets::default());
     let played = match Stage::set(plan, codex, &sandbox, listener, options, &mut journal).await {
-        Ok(stage) => match plan.settings.surface {
-            SurfaceName::AppServer => {
-                Session::new(&stage, AppServer::new(stage.launch())).play(&mut journal, next).await
+        Ok(stage) => {
+            let played = perform(&stage, &mut journal, next).await;
+            in_files = stage.sources.secrets();
+            // A scenario may expect the text of its own files, and a hidden text would pass `model_never_sees`.
+            if plan.settings.hides_secrets_of_files || plan.install.home.is_some() {
+                secrets = secrets.and(&in_files);
             }
-            SurfaceName::Exec => Session::new(&stage, Exec::new(stage.launch())).play(&mut journal, next).await,
-            SurfaceName::Tui => Session::new(&stage, Tui::new(stage.launch())).play(&mut journal, next).await,
-        },
+            if plan.settings.hides_arguments {
+                secrets = secrets.with(stage.sources.stand_ins(journal.handlers().map(AsRef::as_ref)));
+            }
+            played
+        }
         Err(halt) => Err(halt),
     };
+    let hide = |error| hidden(&secrets, &error);
     match played {
         Ok(()) => {}
         Err(Halt::Breakdown(breakdown)) => journal.breakdown = Some(breakdown),
@@ -144,16 +132,34 @@ pub(crate) async fn conduct(
         }
         Err(Halt::Error(error)) => return Err(hide(error)),
     }
+    withheld::check_codex_sandbox(&journal, &sandbox)?;
     journal.placeholders.extend(stage::placeholders(plan, &sandbox));
-    Ok(Played { journal: secrets.redact(journal)?, sandbox })
+    let unkept = (!options.keep).then(|| secrets.clone().and(&in_files));
+    Ok(Played { journal: secrets.redact(journal)?, sandbox, unkept })
+}
+
+async fn perform(
+    stage: &Stage<'_>,
+    journal: &mut Journal,
+    next: impl FnMut(&Journal) -> Result<Option<Step>>,
+) -> Result<(), Halt> {
+    match stage.plan.settings.surface {
+        SurfaceName::AppServer => Session::new(stage, AppServer::new(stage.launch())).play(journal, next).await,
+        SurfaceName::Exec => Session::new(stage, Exec::new(stage.launch())).play(journal, next).await,
+        SurfaceName::Tui => Session::new(stage, Tui::new(stage.launch())).play(journal, next).await,
+    }
+}
+
+fn hidden(secrets: &Secrets, error: &Error) -> Error {
+    Error::new(secrets.hide(&error.to_string()))
 }
 
 /// Does the downloads and the once-a-binary work, outside every deadline and off the caller's runtime.
 async fn fill_cache(plan: &Plan, codex: &Codex, options: &Options) -> Result<()> {
     let packages: Vec<String> = plan.install.npm_packages().cloned().collect();
-    let (tuned, limit) = ((!options.stock).then(|| codex.clone()), options.deadline_for(plan));
+    let (tuned, options) = ((!options.stock).then(|| codex.clone()), options.clone());
     let filled = tokio::task::spawn_blocking(move || {
-        tuned.iter().for_each(|codex| make_template(codex, limit));
+        tuned.iter().for_each(|codex| make_template(codex, &options));
         packages.iter().try_for_each(|spec| cache::package(spec).map(drop))
     });
     filled.await.context("cannot fill the cache")?

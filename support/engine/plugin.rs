@@ -16,21 +16,26 @@ use crate::{
         surface::{self, Halt, Registry},
     },
     domain::{
-        dialect::PluginRoute,
         error::{Context, Result, bail},
         journal::Breakdown,
     },
-    inventory::manifest,
-    sandbox::{Sandbox, files},
+    inventory::{manifest, marketplace_of},
+    sandbox::{Sandbox, files, limit},
     scenario::{Install, Plugin, Source},
+    spec::Feature,
 };
 
+/// For a plugin that lies in no marketplace.
 const MARKETPLACE: &str = "hooktrace";
 const CATALOGUE: &str = ".agents/plugins/marketplace.json";
 
 pub(super) struct Offered {
     pub name: String,
+    /// A command may spell out the place of its plugin, which has this name in it.
+    marketplace: String,
     pub folder: PathBuf,
+    /// What would take its copy past the limit, and no user would get from git either.
+    pub build_output: Vec<PathBuf>,
 }
 
 impl Offered {
@@ -53,37 +58,57 @@ impl Offered {
         };
         let written = manifest::read(&folder)["name"].as_str().map(str::to_owned);
         let name = written.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
-        Ok(Some(Self { name, folder }))
+        let is_local = matches!(plan.plugin, Some(Plugin::Folder(_)));
+        let build_output = if is_local { limit::build_output(&folder) } else { Vec::new() };
+        let marketplace = marketplace_of(&folder).unwrap_or(MARKETPLACE.into());
+        Ok(Some(Self { name, marketplace, folder, build_output }))
     }
 
     pub fn id(&self) -> String {
-        format!("{}@{MARKETPLACE}", self.name)
+        format!("{}@{}", self.name, self.marketplace)
     }
 
     /// Where Codex tells the plugin's hooks to keep their data.
     pub fn data_folder(&self, sandbox: &Sandbox) -> PathBuf {
-        sandbox.codex_home.join("plugins/data").join(format!("{}-{MARKETPLACE}", self.name))
+        sandbox.codex_home.join("plugins/data").join(format!("{}-{}", self.name, self.marketplace))
+    }
+
+    /// So that a trace is the same inside the plugin's marketplace and outside it.
+    pub fn placeholder(&self, sandbox: &Sandbox) -> (String, String) {
+        (
+            self.data_folder(sandbox).to_string_lossy().into(),
+            format!("[codex-home]/plugins/data/{}-{MARKETPLACE}", self.name),
+        )
     }
 
     /// Gives the installed copy, unless this release runs no plugin hooks.
     pub async fn install(&self, codex: &Codex, sandbox: &Sandbox, limit: Duration) -> Result<Option<PathBuf>, Halt> {
         let marketplace = sandbox.root.join("marketplace");
         let entry = json!({ "name": self.name, "source": { "source": "local", "path": "./plugin" } });
-        files::write(&marketplace.join(CATALOGUE), json!({ "name": MARKETPLACE, "plugins": [entry] }).to_string())?;
-        symlink(&self.folder, marketplace.join("plugin")).context("cannot offer the plugin")?;
-        let installed = match codex.dialect().plugin_route() {
-            PluginRoute::None => return Ok(None),
-            PluginRoute::Request => {
-                let registry = Registry::new(codex, sandbox, &[], &[], limit);
-                match surface::install_plugin(registry, &marketplace.join(CATALOGUE), &self.name).await {
-                    Err(Halt::Breakdown(breakdown)) => Err(breakdown.what),
-                    other => Ok(other?),
-                }
+        files::write(
+            &marketplace.join(CATALOGUE),
+            json!({ "name": self.marketplace, "plugins": [entry] }).to_string(),
+        )?;
+        // Codex would copy a run that lies in the plugin into itself, without end.
+        if self.build_output.is_empty() && !sandbox.root.starts_with(&self.folder) {
+            symlink(&self.folder, marketplace.join("plugin")).context("cannot offer the plugin")?;
+        } else {
+            self.copy_to(&marketplace.join("plugin"))?;
+        }
+        if !codex.as_release().has(Feature::PluginHooks) {
+            return Ok(None);
+        }
+        let installed = if codex.as_release().has(Feature::PluginCommand) {
+            self.install_by_command(codex, sandbox, &marketplace, limit).await
+        } else {
+            let registry = Registry::new(codex, sandbox, &[], &[], limit);
+            match surface::install_plugin(registry, &marketplace.join(CATALOGUE), &self.name).await {
+                Err(Halt::Breakdown(breakdown)) => Err(breakdown.what),
+                other => Ok(other?),
             }
-            PluginRoute::Command => self.install_by_command(codex, sandbox, &marketplace, limit).await,
         };
         if let Err(cause) = installed {
-            let ours = manifest::problem_on(&self.folder, codex.dialect())
+            let ours = manifest::problem_on(&self.folder, codex.as_release())
                 .map(|problem| format!("{problem}\n"))
                 .unwrap_or_default();
             return Err(Breakdown::new(format!("Codex did not install the plugin: {ours}{cause}")).into());
@@ -98,12 +123,16 @@ impl Offered {
         let git = root.join(".git");
         let Ok(found) = git.symlink_metadata() else { return Ok(()) };
         if found.is_dir() { fs::remove_dir_all(&git) } else { fs::remove_file(&git) }.context(git.display())?;
-        files::copy_tree(&self.folder, root, |name| name == ".git")
+        files::copy_tree(&self.folder, root, |path| path.starts_with(".git"))
     }
 
     pub fn copy_into(&self, sandbox: &Sandbox) -> Result<PathBuf> {
         let copy = sandbox.root.join("uninstalled-plugin");
-        files::copy_tree(&self.folder, &copy, |_| true).map(|()| copy)
+        self.copy_to(&copy).map(|()| copy)
+    }
+
+    fn copy_to(&self, place: &Path) -> Result<()> {
+        files::copy_tree(&self.folder, place, |path| self.build_output.iter().all(|folder| folder != path))
     }
 
     async fn install_by_command(

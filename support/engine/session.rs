@@ -6,17 +6,19 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{disk, install, stage::Stage, trust};
+use itertools::Itertools;
+
+use super::{disk, install, stage::Stage, stand_in, trust};
 use crate::{
     codex::surface::{Deadline, Halt, Surface},
     domain::{
-        error::Result,
+        error::{Error, Result},
         event::Event,
         handler::{Handler, Inventory, Layer, State},
         journal::{Breakdown, Journal, Move, Sight, Thread, TurnLog},
         observation::{Collected, Moment, Observation},
     },
-    scenario::Step,
+    scenario::{Step, WORKSPACE},
 };
 
 /// How long after its turn an awaited async hook may take to start, before it counts as never run.
@@ -49,10 +51,9 @@ impl<'a, S: Surface> Session<'a, S> {
             .blind
             .extend(stage.observer.iter().filter_map(|observer| Some((Sight::HookProcesses, observer.lost()?))));
         journal.model = stage.model.slug();
-        let mut strays = stage.sandbox.sweep();
-        if played.is_ok() && !strays.is_empty() {
-            strays.sort();
-            journal.notes.push(format!("ended what the run left running: {}", strays.join(", ")));
+        let strays = stage.sandbox.sweep();
+        if played.is_ok() {
+            journal.strays = strays.into_iter().sorted().collect();
         }
         let last_look = async {
             if let (Err(_), Some(observer), Some(log)) = (&played, &stage.observer, journal.turns.last_mut()) {
@@ -71,9 +72,17 @@ impl<'a, S: Surface> Session<'a, S> {
         journal: &mut Journal,
         mut next: impl FnMut(&Journal) -> Result<Option<Step>>,
     ) -> Result<(), Halt> {
-        while let Some(step) = next(journal)? {
-            let mut log =
-                TurnLog { action: step.action, prompt: step.prompt.clone(), opens: step.opens, ..TurnLog::default() };
+        while let Some(mut step) = next(journal)? {
+            if self.stage.plan.settings.has_a_stand_in {
+                step.change_texts(&|text| text.replace(WORKSPACE, &self.stage.sources.cwd.to_string_lossy()));
+            }
+            let mut log = TurnLog {
+                action: step.action,
+                prompt: step.prompt.clone(),
+                opens: step.opens,
+                batch: step.batch.clone(),
+                ..TurnLog::default()
+            };
             let played = self.turn(&step, &mut log, journal).await;
             log.ended = Moment::now();
             log.inventory = journal.inventories.len().checked_sub(1);
@@ -86,7 +95,8 @@ impl<'a, S: Surface> Session<'a, S> {
 
     async fn turn(&mut self, step: &Step, log: &mut TurnLog, journal: &mut Journal) -> Result<(), Halt> {
         let (stage, is_first) = (self.stage, journal.turns.is_empty());
-        // Codex reads hooks as a thread opens, so changes go first. The first turn's need its thread's id.
+        // Codex reads hooks as a thread opens, so changes go first. Those of the first turn
+        // can name its thread, so they have to wait for it.
         if !is_first {
             self.change_files(step).await?;
         }
@@ -100,6 +110,7 @@ impl<'a, S: Surface> Session<'a, S> {
         let hooks = journal.inventories.last().expect("the first turn opens a thread");
         log.thread.clone_from(&self.thread);
         stage.model.begin(&self.thread, step.replies.clone())?;
+        stage.model.review_as(step.approval);
         let played = self.surface.play(step, hooks, log).await;
         if log.thread.is_empty() {
             log.thread = stage.model.thread().unwrap_or_default();
@@ -107,7 +118,7 @@ impl<'a, S: Surface> Session<'a, S> {
         self.thread.clone_from(&log.thread);
         let end = played?;
         self.await_hooks(step, hooks, &mut log.observations).await?;
-        disk::after_turn(stage, step, hooks, log);
+        disk::after_turn(stage, step, hooks, log).await;
         log.end = Some(end);
         Ok(())
     }
@@ -136,12 +147,37 @@ impl<'a, S: Surface> Session<'a, S> {
         }
         journal.inventories.push(hooks);
         self.thread = self.surface.open(how, &self.thread).await?;
+        if self.stage.plan.settings.has_a_stand_in {
+            self.prove_the_stand_in(log).await?;
+        }
+        Ok(())
+    }
+
+    /// In the Codex that is to get the calls, and in a thread of which the hooks and the journal learn nothing.
+    async fn prove_the_stand_in(&mut self, log: &mut TurnLog) -> Result<(), Halt> {
+        let (stage, canaries, mut aside) = (self.stage, stand_in::canaries(), TurnLog::default());
+        let played = async {
+            aside.thread = self.surface.open_aside().await?;
+            stage.model.begin(&aside.thread, canaries.replies.clone())?;
+            self.surface.play(&canaries, &Inventory::default(), &mut aside).await
+        };
+        played.await.map_err(|halt| match halt {
+            Halt::Breakdown(breakdown) => Error::new(format!("{}: {}", stand_in::UNSAFE, breakdown.what)),
+            Halt::Error(error) => error,
+        })?;
+        (aside.requests, _) = stage.model.finish();
+        stand_in::verify(&aside, &stage.sources.cwd)?;
+        self.collect(&mut aside.observations).await?;
+        log.messages.extend(aside.messages.into_iter().filter(|message| message.thread != aside.thread));
+        log.observations.extend(aside.observations.into_iter().filter(|seen| !seen.stdin.contains(&aside.thread)));
         Ok(())
     }
 
     async fn inventory(&mut self) -> Result<Inventory, Halt> {
         let listed = self.surface.hooks().await?;
-        Ok(trust::as_played(self.stage, self.stage.sources.inventory(listed)))
+        let mut hooks = trust::as_played(self.stage, self.stage.sources.inventory(listed));
+        self.stage.programs.mark_callers(&mut hooks);
+        Ok(hooks)
     }
 
     /// Lets the hooks at shutdown run, and looks at what is left of the plugins' trust.
@@ -154,7 +190,7 @@ impl<'a, S: Surface> Session<'a, S> {
         }
         self.collect(&mut journal.at_shutdown).await?;
         let Some(hooks) = journal.inventories.last() else { return Ok(()) };
-        disk::add_lacks(self.stage, hooks, &mut journal.at_shutdown);
+        disk::add_lacks(self.stage, hooks, &mut journal.at_shutdown).await;
         if hooks.handlers.iter().any(|handler| handler.source == Layer::Plugin) {
             let now = self.inventory().await?;
             journal.plugin_changes = disk::plugin_changes(self.stage, hooks, &now, self.began);

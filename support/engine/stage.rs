@@ -2,13 +2,17 @@
 
 use std::{
     ffi::OsString,
-    fs,
     net::TcpListener,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use super::{Options, flags, install, plugin, template, tuning::Shortcuts};
+use super::{
+    Options, flags, home, install, installer, managed, plugin,
+    programs::{self, Programs},
+    repository, stand_in, template,
+    tuning::Shortcuts,
+};
 use crate::{
     codex::{
         Codex,
@@ -17,16 +21,14 @@ use crate::{
     domain::{
         error::{Context, Error, Result},
         journal::{Journal, Sight},
+        rows::TableLog,
     },
     inventory::{Naming, Sources, manifest},
     model::Model,
     observer::Observer,
-    sandbox::Sandbox,
+    sandbox::{Sandbox, files},
     scenario::{Hook, Plan},
 };
-
-/// Codex reads this folder whatever its home is.
-const SYSTEM_CONFIG: &str = "/etc/codex";
 
 type Variables = Vec<(String, OsString)>;
 
@@ -38,6 +40,7 @@ pub(super) struct Stage<'a> {
     pub model: Model,
     pub observer: Option<Observer>,
     pub sources: Sources,
+    pub programs: Programs,
     pub plugin_data: Option<PathBuf>,
     /// For Codex, beyond the sandbox's own.
     variables: Variables,
@@ -57,6 +60,10 @@ pub(super) fn furnish(plan: &Plan, sandbox: &mut Sandbox, codex: &Codex) -> Resu
         sandbox.set("GIT_ALLOW_PROTOCOL", "file");
     }
     plan.settings.env.iter().for_each(|(name, value)| sandbox.set(name, value));
+    if plan.install.installer.is_some() {
+        let (name, path) = sandbox.path_with(&sandbox.root.join(installer::PROGRAMS));
+        sandbox.set(&name, path);
+    }
     for folder in plan.settings.path.iter().cloned().chain(codex.bundled_programs()).rev() {
         let folder = folder.canonicalize().context(folder.display())?;
         if folder.to_string_lossy().contains(':') {
@@ -87,8 +94,12 @@ impl<'a> Stage<'a> {
         options: &Options,
         journal: &mut Journal,
     ) -> Result<Self, Halt> {
-        let (dialect, limit) = (codex.dialect(), options.deadline_for(plan));
-        install::lay_out(plan, sandbox)?;
+        let (release, limit) = (codex.as_release(), options.deadline_for(plan));
+        let mut programs = Programs::default();
+        install::lay_out(plan, sandbox, &mut programs)?;
+        if plan.install.repository {
+            repository::make(sandbox, limit).await?;
+        }
         let offered = plugin::Offered::of(&plan.install, sandbox)?;
         let mut script_variables = vec![
             ("CODEX_BIN".to_owned(), codex.path.clone().into()),
@@ -96,6 +107,7 @@ impl<'a> Stage<'a> {
         ];
         script_variables.extend(plan.install.folder.iter().map(|folder| ("SCENARIO_DIR".to_owned(), folder.into())));
         if let Some(offered) = &offered {
+            journal.left_out.clone_from(&offered.build_output);
             // Where Codex installs nothing, a script that edits the plugin must not reach the original.
             let root = match offered.install(codex, sandbox, limit).await? {
                 Some(root) => root,
@@ -107,37 +119,59 @@ impl<'a> Stage<'a> {
                 ("PLUGIN_DATA".to_owned(), offered.data_folder(sandbox).into()),
             ]);
         }
+        if let Some(installer) = &plan.install.installer {
+            installer::run(installer, sandbox, &script_variables, limit).await?;
+            files::edit_toml(&sandbox.codex_home.join("config.toml"), |config| programs.switch_off_in(config, plan))?;
+        }
+        programs::make_room_for_stand_ins(plan, sandbox)?;
         if let Some(setup) = &plan.install.setup {
             run_script("setup", setup, sandbox, &script_variables, limit).await?;
         }
+        // Some plugins find their own files under ~/.codex, which is where their users have them.
+        if plan.install.repository && offered.is_some() {
+            home::link_as(Path::new(".codex"), sandbox)?;
+        }
         let cwd = sandbox.workspace.join(plan.settings.cwd.as_deref().unwrap_or(Path::new("")));
+        journal.placeholders.extend(offered.iter().map(|offered| offered.placeholder(sandbox)));
         let plugin_data = offered.as_ref().map(|offered| offered.data_folder(sandbox));
         let mut sources = Sources {
-            dialect,
+            release,
+            view: sandbox.view(),
             codex_home: sandbox.codex_home.clone(),
             workspace: sandbox.workspace.clone(),
             cwd: cwd.canonicalize().context(format_args!("`cwd` {}", cwd.display()))?,
             flags: Vec::new(),
             plugin: offered.map(|offered| (offered.id(), offered.folder)),
             hooks_file: plan.install.hooks_file.clone(),
+            config_file: plan.install.config_file.clone(),
             profile: plan.settings.profile.clone(),
             variables: sandbox.variables().clone(),
             names: plan.install.hooks.iter().map(naming).collect(),
+            scenario_file: plan.install.file.clone(),
+            hides_arguments: plan.settings.hides_arguments,
         };
         if !options.stock {
             template::seed(codex, &sandbox.codex_home)?;
         }
-        let model = Model::start(listener, dialect, &sandbox.root).await;
+        let model = Model::start(listener, release, &sandbox.root).await;
+        programs.switch_off_plugins(plan, &sources)?;
         sources.flags = flags::all(plan, options, &sources, sandbox, &model.url())?;
+        sources.flags.extend(programs.switch_off_the_rest(plan, &sources));
+        sources.flags.extend(plan.settings.flags.iter().cloned());
+        managed::check_provider(&sources)?;
         if plan.settings.is_locked {
+            journal.table = Some(TableLog { closed: super::guard::closed_routes(&sources), ..TableLog::default() });
             sources.flags.extend(super::guard::lock(plan, &sources)?);
         }
-        let (observer, variables) = observe(plan, sandbox, options, journal)?;
+        let (observer, mut variables) = observe(plan, sandbox, options, journal).await?;
+        if plan.settings.has_a_stand_in {
+            sources.flags.extend(stand_in::install(plan, sandbox)?);
+            variables.push(stand_in::shell(sandbox)?);
+        }
 
         journal.placeholders.push((model.url(), "[model]".into()));
         let plugins = manifest::installed(&sandbox.codex_home);
         journal.placeholders.extend(plugins.iter().map(|(_, root)| (root.to_string_lossy().into(), "[plugin]".into())));
-        journal.notes.extend(system_config_note(SYSTEM_CONFIG.as_ref()));
         Ok(Self {
             plan,
             codex,
@@ -145,6 +179,7 @@ impl<'a> Stage<'a> {
             model,
             observer,
             sources,
+            programs,
             plugin_data,
             variables,
             script_variables,
@@ -179,20 +214,34 @@ fn naming(hook: &Hook) -> Naming {
 }
 
 /// The observer, if there can be one, and the variables that Codex needs beyond the sandbox's.
-fn observe(
+async fn observe(
     plan: &Plan,
     sandbox: &Sandbox,
     options: &Options,
     journal: &mut Journal,
 ) -> Result<(Option<Observer>, Variables)> {
     // Only the observer can hide these shortcuts from hooks, so there are none without it.
-    let needs_tls = plan.settings.starts_plugin_mcp || plan.settings.starts_home_programs || options.plugin_mcp;
+    let settings = &plan.settings;
+    let needs_tls = settings.starts_plugin_mcp || settings.starts_project_mcp || settings.starts_home_programs;
     let mut shortcuts = if options.stock { Shortcuts::default() } else { Shortcuts::new(sandbox, needs_tls)? };
     shortcuts.undo +=
         &surface::own_variables(plan.settings.surface).iter().map(|name| format!("\nunset {name}")).collect::<String>();
+    if settings.has_a_stand_in {
+        shortcuts.undo += &stand_in::undo(sandbox);
+    }
     let is_wanted = plan.settings.observes && !options.no_observe;
-    match if is_wanted { Observer::watch(sandbox, &shortcuts.undo) } else { Err(Sight::SWITCHED_OFF.into()) } {
+    let watching = match is_wanted {
+        true => Observer::watch(sandbox, &shortcuts.undo, options.deadline_for(plan)).await,
+        false => Err(Sight::SWITCHED_OFF.into()),
+    };
+    match watching {
         Ok(observer) => {
+            if options.no_witness {
+                observer.switch_off_the_witness()?;
+            }
+            if settings.inspects {
+                observer.inspect()?;
+            }
             let variables = [shortcuts.variables, observer.variables.clone()].concat();
             Ok((Some(observer), variables))
         }
@@ -207,30 +256,4 @@ async fn run_script(key: &str, script: &str, sandbox: &Sandbox, variables: &Vari
     let arguments = ["bash", "-e", "-c", script].map(String::from);
     let ended = sandbox.run("/usr/bin/env".as_ref(), &arguments, variables, limit).await;
     ended.map_err(|cause| Error::new(format!("`{key}` failed: {cause}")))
-}
-
-fn system_config_note(folder: &Path) -> Option<String> {
-    let mut names: Vec<_> =
-        fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-    names.sort();
-    (!names.is_empty()).then(|| {
-        format!(
-            "Codex also reads {} ({}), which no sandbox hides, so it may affect this run",
-            folder.display(),
-            names.join(", ")
-        )
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_system_folder_is_noted_once_it_holds_something() {
-        let folder = tempfile::tempdir().unwrap();
-        assert_eq!(system_config_note(folder.path()), None);
-        fs::write(folder.path().join("hooks.json"), "{}").unwrap();
-        assert!(system_config_note(folder.path()).unwrap().contains("(hooks.json)"));
-    }
 }

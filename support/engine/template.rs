@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::flags;
+use super::{Options, flags};
 use crate::{
     codex::{
         Codex, VERSION_FILE, cache,
@@ -19,8 +19,9 @@ use crate::{
         journal::{Thread, TurnLog},
     },
     model::Model,
-    sandbox::{Sandbox, files},
+    sandbox::{Sandbox, Terms, files},
     scenario::{Plan, Step},
+    spec,
 };
 
 const CHECKSUM_FILE: &str = "checksum";
@@ -62,10 +63,12 @@ pub(super) fn seed(codex: &Codex, home: &Path) -> Result<()> {
 }
 
 /// Makes the template of a binary, unless a sound one is there. Without one, as in a read-only cache, runs are only slower.
-pub(crate) fn make_template(codex: &Codex, limit: Duration) {
+pub(crate) fn make_template(codex: &Codex, options: &Options) {
+    let (level, limit) = (options.containment.level(), options.deadline_for(&Plan::default()));
     let Some(template) = &codex.template else { return };
     let made = cache::ensure(template, is_sound, |scratch| {
-        let ((sandbox, listener), made) = (Sandbox::new(false)?, scratch.join("package"));
+        let (sandbox, listener) = Sandbox::new(&Terms { level, ..Terms::default() })?;
+        let made = scratch.join("package");
         super::block_on(warm_up(codex, &sandbox, listener, limit))?.map_err(|_| Error::new("Codex did not start"))?;
         files::write(&made.join(VERSION_FILE), codex.version.to_string())?;
         copy_databases(&sandbox.codex_home, &made)?;
@@ -76,12 +79,15 @@ pub(crate) fn make_template(codex: &Codex, limit: Duration) {
 
 /// Some databases are made by the first turn.
 async fn warm_up(codex: &Codex, sandbox: &Sandbox, listener: TcpListener, limit: Duration) -> Result<(), Halt> {
-    let (dialect, plan, step) = (codex.dialect(), &Plan::default(), Step::prompt("Warm up.", []));
-    let model = &Model::start(listener, dialect, &sandbox.root).await;
+    let (release, plan, step) = (codex.as_release(), &Plan::default(), Step::prompt("Warm up.", []));
+    let model = &Model::start(listener, release, &sandbox.root).await;
     let mut flags = flags::provider(&model.url())?;
-    flags.push(flags::model(dialect.classic_model())?);
+    flags.push(flags::model(spec::settings::classic_model(release))?);
     flags.extend(
-        dialect.defaults(false).into_iter().chain(dialect.tuning(false)).map(|(key, value)| format!("{key}={value}")),
+        spec::settings::defaults(release, false)
+            .into_iter()
+            .chain(spec::settings::speed_ups(false))
+            .map(|(key, value)| format!("{key}={value}")),
     );
     let (cwd, flags) = (&sandbox.workspace, &flags);
     let mut server =

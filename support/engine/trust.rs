@@ -7,39 +7,36 @@ use crate::{
     codex::surface::Review,
     domain::{
         error::{Result, bail},
-        handler::{Handler, Identity, Inventory, Layer, State},
-        text,
+        handler::{Handler, HookId, Inventory, Layer, State},
     },
     scenario::Trust,
+    spec::Feature,
 };
 
-fn picked(names: &[String], hooks: &Inventory) -> Result<HashSet<Identity>> {
+fn picked(names: &[String], hooks: &Inventory) -> Result<HashSet<HookId>> {
     let mut picked = HashSet::new();
     for name in names {
         let handlers = hooks.pick(name);
         if handlers.is_empty() {
-            let labels: Vec<_> = hooks.handlers.iter().map(|handler| handler.label(true)).collect();
-            bail!(
-                "no hook or event is named `{name}`{}",
-                text::suggestion(text::nearest(name, labels.iter().map(String::as_str)))
-            );
+            bail!("{}", hooks.no_such_name(name));
         }
-        picked.extend(handlers.iter().map(|handler| handler.identity()));
+        picked.extend(handlers.iter().map(|handler| handler.id()));
     }
     Ok(picked)
 }
 
 pub(super) fn reviews(stage: &Stage, hooks: &Inventory) -> Result<Vec<Review>> {
-    let (settings, dialect) = (&stage.plan.settings, stage.sources.dialect);
-    if settings.only.is_some() && !dialect.needs_trust() {
-        bail!("`only` needs Codex 0.129.0 or later, which can switch a hook off");
+    let (settings, release) = (&stage.plan.settings, stage.sources.release);
+    if settings.only.is_some() && !release.has(Feature::Trust) {
+        bail!("`only` needs Codex {} or later, which can switch a hook off", Feature::Trust.since());
     }
     let (distrusted, disabled) = (picked(&settings.distrust, hooks)?, picked(&settings.disable, hooks)?);
     let only = picked(settings.only.as_slice(), hooks)?;
     let review = |handler: &Arc<Handler>| {
-        let ((key, hash), identity) = (handler.trust.as_ref()?, handler.identity());
+        let ((key, hash), identity) = (handler.trust.as_ref()?, handler.id());
         let trusts = settings.trust == Trust::Stored
-            && dialect.needs_trust()
+            && release.has(Feature::Trust)
+            && !handler.source.is_managed()
             && !distrusted.contains(&identity)
             && (!settings.keeps_home_trust || is_added_to_the_home(stage, handler, key));
         let disabled = disabled.contains(&identity) || (!only.is_empty() && !only.contains(&identity));
@@ -63,16 +60,17 @@ fn is_added_to_the_home(stage: &Stage, handler: &Handler, key: &str) -> bool {
 /// `--only` switched off are no part of the test.
 pub(super) fn as_played(stage: &Stage, mut hooks: Inventory) -> Inventory {
     let settings = &stage.plan.settings;
-    if settings.trust == Trust::Bypassed && stage.sources.dialect.bypasses_trust(settings.surface) {
+    if settings.trust == Trust::Bypassed && stage.sources.release.bypasses_trust(settings.surface) {
         for handler in hooks.handlers.iter_mut().filter(|it| matches!(it.state, State::Untrusted | State::Modified)) {
             Arc::make_mut(handler).state = State::Active;
         }
     }
     if let Some(only) = picked(settings.only.as_slice(), &hooks).ok().filter(|only| !only.is_empty()) {
         let can_run = |handler: &Handler| !matches!(handler.state, State::Disabled | State::NotLoaded(_));
-        let is_kept = |handler: &Handler| can_run(handler) || only.contains(&handler.identity());
+        let is_kept = |handler: &Handler| can_run(handler) || only.contains(&handler.id());
         let is_about_others = |warning: &&String| {
-            let quotes_it = |it: &&Arc<Handler>| matches!(&it.state, State::NotLoaded(why) if why.contains(*warning));
+            let quotes_it =
+                |it: &&Arc<Handler>| matches!(&it.state, State::NotLoaded(why) if why.codex_says.contains(warning));
             let mut about = hooks.handlers.iter().filter(quotes_it).peekable();
             about.peek().is_some() && !about.any(|handler| is_kept(handler))
         };

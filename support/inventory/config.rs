@@ -5,10 +5,16 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Sources, document::Document};
-use crate::domain::handler::{Layer, Remark};
+use crate::{
+    domain::{
+        access::MANAGED_FOLDER,
+        handler::{Handler, Layer, State},
+        obstacle::{FileFlaw, Switch},
+        oddity::Oddity,
+    },
+    spec::Feature,
+};
 
-/// Codex reads this folder whatever its home is.
-pub(super) const SYSTEM_FOLDER: &str = "/etc/codex";
 /// What Codex gives as the file of hooks from `-c`.
 pub(crate) const FLAGS_FILE: &str = "/<session-flags>/config.toml";
 
@@ -38,32 +44,34 @@ impl Configs {
     }
 
     /// Why a file keeps Codex from reading its config at all.
-    pub fn flaw(&self) -> Option<String> {
-        self.0.iter().find_map(|config| {
-            Some(format!(
-                "Codex cannot load its config, because of {}: {}",
-                config.origin,
-                config.document.flaw.as_ref()?
-            ))
-        })
+    pub fn flaw(&self) -> Option<FileFlaw> {
+        let broken =
+            |it: &Config| Some(FileFlaw::BrokenConfig { origin: it.origin.clone(), error: it.document.flaw.clone()? });
+        self.0.iter().find_map(broken)
     }
 
-    fn switched_off(&self, what: &str, feature: &str) -> Option<String> {
+    fn switched_off(&self, feature: &str) -> Option<Switch> {
         let (_, origin) = self.get(&["features", feature]).filter(|(value, _)| **value == false)?;
-        Some(format!("{what} are switched off by `features.{feature} = false` in {origin}; remove that line"))
+        Some(Switch::Off { feature: feature.into(), origin: origin.into() })
     }
 }
 
 impl Sources {
     pub(super) fn config(&self, file: PathBuf, source: Layer) -> Config {
-        let unread = |flaw| Document::flawed(file.exists().then_some(flaw));
-        Config { origin: self.origin(&file), source, document: Document::toml(&file).unwrap_or_else(unread), file }
+        let seen = self.as_the_run_sees(file.clone());
+        let unread = |flaw| Document::flawed(seen.exists().then_some(flaw));
+        Config { origin: self.origin(&file), source, document: Document::toml(&seen).unwrap_or_else(unread), file }
+    }
+
+    /// A file in the run's /etc/codex, as JSON. Null where it is missing or broken.
+    pub fn managed_file(&self, name: &str) -> Value {
+        self.config(Path::new(MANAGED_FOLDER).join(name), Layer::Unknown).document.value
     }
 
     /// Every layer that can declare hooks, with the project's `folders` among them.
     pub(super) fn configs(&self, folders: &[PathBuf]) -> Configs {
         let system =
-            |name: &str, source: &str| self.config(Path::new(SYSTEM_FOLDER).join(name), Layer::Other(source.into()));
+            |name: &str, source: &str| self.config(Path::new(MANAGED_FOLDER).join(name), Layer::Other(source.into()));
         let mut configs = vec![system("config.toml", "system")];
         configs.push(self.config(self.codex_home.join("config.toml"), Layer::User));
         configs.extend(
@@ -82,14 +90,14 @@ impl Sources {
     }
 
     pub(crate) fn profile_file(&self) -> Option<PathBuf> {
-        let name = self.profile.as_ref().filter(|_| self.dialect.keeps_profiles_in_files())?;
+        let name = self.profile.as_ref().filter(|_| self.release.has(Feature::ProfileFiles))?;
         Some(self.codex_home.join(format!("{name}.config.toml")))
     }
 
     /// A table under `profiles` has switches, but no hooks.
     fn old_profile(&self, user: &Config) -> Option<Config> {
         let name = self.profile.as_deref().or(user.document.value["profile"].as_str());
-        let name = name.filter(|_| !self.dialect.keeps_profiles_in_files())?;
+        let name = name.filter(|_| !self.release.has(Feature::ProfileFiles))?;
         let document = Document::of(json!({ "features": user.document.value["profiles"][name].get("features")? }));
         Some(Config {
             file: PathBuf::new(),
@@ -107,61 +115,75 @@ impl Sources {
         self.configs(&folders)
     }
 
-    /// The MCP servers that the trusted layers of the project declare.
-    pub fn project_mcp_servers(&self) -> Vec<String> {
+    /// The config of each of the project's layers that Codex applies.
+    pub fn project_configs(&self) -> Vec<Value> {
         let configs = self.configs_in_force().0.into_iter().filter(|config| config.source == Layer::Project);
-        let names =
-            |config: Config| Some(Vec::from_iter(config.document.value["mcp_servers"].as_object()?.keys().cloned()));
-        configs.filter_map(names).flatten().collect()
+        configs.map(|config| config.document.value).collect()
     }
 
-    pub(super) fn hooks_off(&self, configs: &Configs) -> Option<String> {
-        if !self.dialect.has_hooks_on_by_default() && configs.get(&["features", "codex_hooks"]).is_none() {
-            return Some(
-                "this release runs hooks only with `features.codex_hooks = true` in $CODEX_HOME/config.toml; add that"
-                    .into(),
-            );
+    /// The value that holds for the key at `path`. Null where no layer has one.
+    pub fn setting(&self, path: &[&str]) -> Value {
+        self.configs_in_force().get(path).map(|(value, _)| value.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn hooks_off(&self, configs: &Configs) -> Option<Switch> {
+        if !self.release.has(Feature::HooksOnByDefault) && configs.get(&["features", "codex_hooks"]).is_none() {
+            return Some(Switch::Unset("codex_hooks".into()));
         }
         // The new name wins over the old one, whichever layer sets it.
-        let has_new_name = self.dialect.has_hooks_feature() && configs.get(&["features", "hooks"]).is_some();
-        configs.switched_off("hooks", if has_new_name { "hooks" } else { "codex_hooks" })
+        let has_new_name = self.release.has(Feature::HooksSwitch) && configs.get(&["features", "hooks"]).is_some();
+        configs.switched_off(if has_new_name { "hooks" } else { "codex_hooks" })
     }
 
-    pub(super) fn managed_only(&self, configs: &Configs) -> Option<String> {
-        let rules = configs.0.last().filter(|_| self.dialect.has_managed_only_rule())?;
-        (rules.document.value["allow_managed_hooks_only"] == true).then(|| {
-            format!("`allow_managed_hooks_only = true` in {} bars all other hooks; ask its administrator", rules.origin)
-        })
+    pub(super) fn managed_only(&self, configs: &Configs) -> Option<Switch> {
+        let rules = configs.0.last().filter(|_| self.release.has(Feature::ManagedOnly))?;
+        (rules.document.value["allow_managed_hooks_only"] == true)
+            .then(|| Switch::ManagedOnly { origin: rules.origin.clone() })
     }
 
-    pub(super) fn plugins_off(&self, configs: &Configs) -> Option<String> {
-        configs.switched_off("plugins", "plugins").or_else(|| {
-            let is_on = self.dialect.plugin_hooks_default()? || configs.get(&["features", "plugin_hooks"]).is_some();
-            let unset = "this release loads the hooks of plugins only with `features.plugin_hooks = true`; set that";
-            configs.switched_off("the hooks of plugins", "plugin_hooks").or_else(|| (!is_on).then(|| unset.into()))
+    pub(super) fn plugins_off(&self, configs: &Configs) -> Option<Switch> {
+        let is_unset = configs.get(&["features", "plugin_hooks"]).is_none();
+        configs.switched_off("plugins").or_else(|| match self.release {
+            release if release.has(Feature::PluginHooksAlwaysOn) => None,
+            release if is_unset && !release.has(Feature::PluginHooksOnByDefault) => {
+                Some(Switch::Unset("plugin_hooks".into()))
+            }
+            _ => configs.switched_off("plugin_hooks"),
         })
     }
 
     /// Switches that do not do what they seem to.
-    pub(super) fn switch_remarks(&self, configs: &Configs) -> Vec<Remark> {
-        let origin = |feature: &str| configs.get(&["features", feature]).map(|(_, origin)| origin);
-        let old_name = origin("codex_hooks").filter(|_| self.dialect.has_hooks_feature()).map(|file| {
-            let step = if origin("hooks").is_some() { "overrides it" } else { "takes its place" };
-            format!("`features.codex_hooks` in {file} is deprecated; `features.hooks` {step}")
-        });
-        let retired = configs.get(&["features", "plugin_hooks"]).filter(|(value, _)| **value == false);
-        let retired = retired.filter(|_| self.dialect.plugin_hooks_default().is_none()).map(|(_, file)| {
-            format!(
-                "`features.plugin_hooks = false` in {file} has no effect on this release: plugins' hooks still load"
-            )
-        });
-        let no_profile = self.profile_file().filter(|file| !file.exists()).map(|file| {
-            format!("the profile's file {} is not there, which Codex passes over in silence", self.origin(&file))
-        });
-        let is_doubled = self.profile.is_some() && self.dialect.doubles_hooks_under_a_profile();
-        let doubled = (is_doubled && self.codex_home.join("hooks.json").exists())
-            .then(|| "under a profile, this release runs each hook of $CODEX_HOME/hooks.json twice".into());
-        [old_name, retired, no_profile, doubled].into_iter().flatten().map(Remark::note).collect()
+    pub(super) fn odd_switches(&self, configs: &Configs) -> Vec<Oddity> {
+        let (mut oddities, feature) = (Vec::new(), |name: &str| configs.get(&["features", name]));
+        if let Some((_, origin)) = feature("codex_hooks").filter(|_| self.release.has(Feature::HooksSwitch)) {
+            oddities.push(Oddity::OldSwitch { origin: origin.into(), is_overridden: feature("hooks").is_some() });
+        }
+        if let Some((Value::Bool(false), origin)) = feature("plugin_hooks")
+            && self.release.has(Feature::PluginHooksAlwaysOn)
+        {
+            oddities.push(Oddity::RetiredSwitch { origin: origin.into() });
+        }
+        let Some((name, file)) = self.profile.as_ref().zip(self.profile_file()) else { return oddities };
+        if !file.exists() {
+            oddities.push(Oddity::MissingProfile(self.origin(&file)));
+        }
+        if !self.release.has(Feature::SingleRunUnderProfile) && self.codex_home.join("hooks.json").exists() {
+            oddities.push(Oddity::DoubledByProfile);
+        }
+        if let Some((_, origin)) = configs.get(&["profiles", name]) {
+            oddities.push(Oddity::ProfileClash { name: name.clone(), origin: origin.into(), file: self.origin(&file) });
+        }
+        oddities
+    }
+
+    /// Set if any user can get past the managed hooks that are in force.
+    pub(super) fn unpinned_policy(&self, handlers: &[Handler]) -> Option<Oddity> {
+        handlers.iter().find(|handler| handler.source.is_managed() && handler.state == State::Active)?;
+        let feature = if self.release.has(Feature::HooksSwitch) { "hooks" } else { "codex_hooks" };
+        let [required, managed] = ["requirements.toml", "managed_config.toml"].map(|file| self.managed_file(file));
+        let pins =
+            [&required["features"][feature], &required["features"]["codex_hooks"], &managed["features"][feature]];
+        (!pins.contains(&&Value::Bool(true))).then(|| Oddity::UnpinnedPolicy(feature.into()))
     }
 }
 
@@ -170,23 +192,33 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::domain::handler::Handler;
-    use crate::inventory::fixture::{Fixture, assert_says, reason, release, stop};
+    use crate::{
+        domain::obstacle::Obstacle,
+        inventory::tests::{Fixture, assert_says, obstacle, release, stop},
+    };
 
     const TRUSTED: &str = "[projects.'{root}/work']\ntrust_level = 'trusted'\n";
 
     #[rstest]
-    #[case("features.hooks = false", "", "`features.hooks = false` in $CODEX_HOME/config.toml")]
-    #[case("features.codex_hooks = false", "", "`features.codex_hooks = false`")]
-    #[case("features.codex_hooks = false", "features.hooks = true", "Codex gave no reason")]
-    #[case("features.hooks = false", "features.codex_hooks = true", "`features.hooks = false`")]
-    #[case("features.hooks = true", "features.hooks = false", "in .codex/config.toml")]
-    #[case("", "\ntoken = secret", "because of .codex/config.toml: it is not valid TOML, at line 2")]
+    #[case("features.hooks = false", "", r#"Off { feature: "hooks", origin: "$CODEX_HOME/config.toml" }"#)]
+    #[case("features.codex_hooks = false", "", r#"Off { feature: "codex_hooks", origin: "$CODEX_HOME/config.toml" }"#)]
+    #[case("features.codex_hooks = false", "features.hooks = true", "unknown")]
+    #[case(
+        "features.hooks = false",
+        "features.codex_hooks = true",
+        r#"Off { feature: "hooks", origin: "$CODEX_HOME/config.toml" }"#
+    )]
+    #[case(
+        "features.hooks = true",
+        "features.hooks = false",
+        r#"Off { feature: "hooks", origin: ".codex/config.toml" }"#
+    )]
+    #[case("", "\ntoken = secret", r#"BrokenConfig { origin: ".codex/config.toml""#)]
     fn the_switch_that_holds_is_named(#[case] user: &str, #[case] project: &str, #[case] expected: &str) {
         let fixture = Fixture::on(177);
         fixture.write("home/.codex/hooks.json", stop("true")).write("work/.codex/config.toml", project);
         fixture.write("home/.codex/config.toml", format!("{user}\n{TRUSTED}"));
-        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), expected);
+        assert_says(&obstacle(&fixture.unlisted(&[]).handlers[0]), expected);
     }
 
     #[test]
@@ -195,7 +227,7 @@ mod tests {
         fixture
             .write("home/.codex/hooks.json", stop("true"))
             .write("work/.codex/config.toml", "features.hooks = false");
-        assert_eq!(reason(&fixture.unlisted(&[]).handlers[0]), "Codex gave no reason");
+        assert_eq!(obstacle(&fixture.unlisted(&[]).handlers[0]), "unknown");
     }
 
     #[rstest]
@@ -203,19 +235,19 @@ mod tests {
         let fixture = Fixture::on(minor);
         let sources = &fixture.write("requirements.toml", "allow_managed_hooks_only = true").sources;
         let rules = Configs(vec![sources.config(fixture.root.join("requirements.toml"), Layer::Unknown)]);
-        let barrier = |source| sources.barrier(&Handler { source, ..Handler::default() }, &rules).unwrap_or_default();
-        assert_says(&barrier(Layer::User), if minor == 177 { "`allow_managed_hooks_only = true` in" } else { "" });
-        assert_says(&barrier(Layer::Other("system".into())), "");
+        let barrier = |source| sources.barrier(&Handler { source, ..Handler::default() }, &rules);
+        assert_eq!(matches!(barrier(Layer::User), Some(Obstacle::Switch(Switch::ManagedOnly { .. }))), minor == 177);
+        assert_eq!(barrier(Layer::Other("system".into())), None);
     }
 
     #[test]
     fn a_profile_has_hooks_and_switches() {
         let mut fixture = Fixture::on(177);
         fixture.sources.profile = Some("ci".into());
-        assert_says(&fixture.remarks(), "$CODEX_HOME/ci.config.toml is not there");
+        assert_says(&fixture.oddities(), r#"MissingProfile("$CODEX_HOME/ci.config.toml")"#);
         let config = "features.hooks = false\nhooks.Stop = [{ hooks = [{ type = 'command', command = 'true' }] }]";
         fixture.write("home/.codex/ci.config.toml", config);
-        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), "in $CODEX_HOME/ci.config.toml");
+        assert_says(&obstacle(&fixture.unlisted(&[]).handlers[0]), "$CODEX_HOME/ci.config.toml");
     }
 
     #[test]
@@ -225,19 +257,22 @@ mod tests {
         fixture
             .write("home/.codex/hooks.json", stop("true"))
             .write("home/.codex/config.toml", "profiles.ci.features.hooks = false");
-        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), "in `profiles.ci` of $CODEX_HOME/config.toml");
-        fixture.sources.dialect = release(139);
-        assert_says(&fixture.remarks(), "twice");
+        assert_says(
+            &obstacle(&fixture.unlisted(&[]).handlers[0]),
+            r#"Off { feature: "hooks", origin: "`profiles.ci` of $CODEX_HOME/config.toml" }"#,
+        );
+        fixture.sources.release = release(139);
+        assert_says(&fixture.oddities(), "DoubledByProfile");
     }
 
     #[rstest]
-    #[case(177, "codex_hooks = true", "`features.codex_hooks` in $CODEX_HOME/config.toml is deprecated")]
+    #[case(177, "codex_hooks = true", r#"OldSwitch { origin: "$CODEX_HOME/config.toml", is_overridden: false }"#)]
     #[case(123, "codex_hooks = true", "")]
-    #[case(177, "plugin_hooks = false", "has no effect")]
+    #[case(177, "plugin_hooks = false", r#"RetiredSwitch { origin: "$CODEX_HOME/config.toml" }"#)]
     #[case(131, "plugin_hooks = false", "")]
     fn an_outdated_switch_is_noted(#[case] minor: u64, #[case] switch: &str, #[case] expected: &str) {
         assert_says(
-            &Fixture::on(minor).write("home/.codex/config.toml", format!("features.{switch}")).remarks(),
+            &Fixture::on(minor).write("home/.codex/config.toml", format!("features.{switch}")).oddities(),
             expected,
         );
     }

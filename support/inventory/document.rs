@@ -1,9 +1,11 @@
 //! A JSON or TOML file as one kind of value, with the line of each of its parts.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{collections::HashMap, fs, ops::Range, path::Path};
 
 use serde_json::{Value, value::RawValue};
 use toml::de::DeValue;
+
+use crate::domain::{error::Result, handler::Excerpt};
 
 const MAX_BYTES: u64 = 8 << 20;
 /// No handler lies deeper, even in a manifest.
@@ -14,8 +16,11 @@ pub(super) struct Document {
     pub value: Value,
     /// Why Codex would not read it, though we could.
     pub flaw: Option<String>,
-    /// By JSON pointer.
-    lines: HashMap<String, usize>,
+    text: String,
+    /// Where each line of the text ends.
+    breaks: Vec<usize>,
+    /// Where in the text each part stands, by JSON pointer.
+    spans: HashMap<String, Range<usize>>,
 }
 
 pub(super) fn read_text(file: &Path) -> Result<String, String> {
@@ -40,8 +45,17 @@ impl Document {
         });
         let mut parts = Vec::new();
         json_parts(text, String::new(), &mut parts);
-        let offsets = parts.into_iter().map(|(pointer, part)| (pointer, part.as_ptr().addr() - text.as_ptr().addr()));
-        Ok(Self { value, flaw, lines: lines(text, offsets) })
+        let span = |part: &str| {
+            let start = part.as_ptr().addr() - text.as_ptr().addr();
+            start..start + part.len()
+        };
+        let spans = parts.into_iter().map(|(pointer, part)| (pointer, span(part)));
+        Ok(Self { flaw, ..Self::parsed(value, text, spans) })
+    }
+
+    fn parsed(value: Value, text: &str, spans: impl IntoIterator<Item = (String, Range<usize>)>) -> Self {
+        let breaks = text.match_indices('\n').map(|(at, _)| at).collect();
+        Self { value, flaw: None, text: text.into(), breaks, spans: spans.into_iter().collect() }
     }
 
     /// The error quotes nothing of the file, which can hold secrets.
@@ -53,9 +67,9 @@ impl Document {
         };
         let value = toml::from_str(&text).map_err(invalid)?;
         let table = toml::de::DeTable::parse(&text).map_err(invalid)?.into_inner();
-        let mut offsets = Vec::new();
-        toml_parts(&DeValue::Table(table), "", &mut offsets);
-        Ok(Self { value, flaw: None, lines: lines(&text, offsets) })
+        let mut spans = Vec::new();
+        toml_parts(&DeValue::Table(table), "", &mut spans);
+        Ok(Self::parsed(value, &text, spans))
     }
 
     pub fn of(value: Value) -> Self {
@@ -71,13 +85,23 @@ impl Document {
     }
 
     pub fn line(&self, pointer: &str) -> Option<usize> {
-        self.lines.get(pointer).copied()
+        let start = self.spans.get(pointer)?.start;
+        Some(self.breaks.partition_point(|at| *at < start) + 1)
     }
-}
 
-fn lines(text: &str, offsets: impl IntoIterator<Item = (String, usize)>) -> HashMap<String, usize> {
-    let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
-    offsets.into_iter().map(|(pointer, offset)| (pointer, breaks.partition_point(|at| *at < offset) + 1)).collect()
+    /// The command of the handler at `pointer`, if it stands on one line. `file` names this document.
+    pub fn excerpt(&self, file: &str, pointer: &str) -> Option<Excerpt> {
+        let pointer = format!("{pointer}/command");
+        let (span, line) = (self.spans.get(&pointer)?.clone(), self.line(&pointer)?);
+        let before = &self.text[line.checked_sub(2).map_or(0, |last| self.breaks[last] + 1)..span.start];
+        let name = before.rfind("command")?;
+        let (before, key) = before.split_at(name - usize::from(before[..name].ends_with('"')));
+        let text = Some(&self.text[span]).filter(|text| !text.contains('\n'))?;
+        // Secrets are found in the usual spelling only, and a file may escape any letter.
+        let command = self.at(&pointer);
+        let text = if text.contains(command.as_str()?) { text.into() } else { command.to_string() };
+        Some(Excerpt { file: file.into(), line, column: before.chars().count() + 1, key: key.into(), text })
+    }
 }
 
 fn json_parts<'a>(text: &'a str, pointer: String, found: &mut Vec<(String, &'a str)>) {
@@ -92,12 +116,12 @@ fn json_parts<'a>(text: &'a str, pointer: String, found: &mut Vec<(String, &'a s
     found.push((pointer, text));
 }
 
-fn toml_parts(value: &DeValue, pointer: &str, found: &mut Vec<(String, usize)>) {
+fn toml_parts(value: &DeValue, pointer: &str, found: &mut Vec<(String, Range<usize>)>) {
     let fields = value.as_table().into_iter().flatten().map(|(key, part)| (key.get_ref().to_string(), part));
     let items = value.as_array().into_iter().flatten().enumerate().map(|(at, part)| (at.to_string(), part));
     for (key, part) in fields.chain(items) {
         let pointer = format!("{pointer}/{key}");
         toml_parts(part.get_ref(), &pointer, found);
-        found.push((pointer, part.span().start));
+        found.push((pointer, part.span()));
     }
 }

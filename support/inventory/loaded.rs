@@ -2,55 +2,82 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
+use itertools::Itertools;
+use walkdir::WalkDir;
+
 use super::{Sources, config::Configs, declared::voided};
-use crate::domain::{
-    dialect::Dialect,
-    event::spelling_free,
-    handler::{Handler, Inventory, Layer, State},
+use crate::{
+    domain::{
+        event::spelling_free,
+        handler::{Handler, Inventory, Layer, State, TrustRecord},
+        obstacle::{NotLoaded, Obstacle},
+        oddity::Oddity,
+    },
+    spec::{self, wording},
 };
 
 impl Sources {
     /// `listed` is Codex's own list, which has the last word. Old releases have none.
     pub fn inventory(&self, listed: Option<Inventory>) -> Inventory {
-        let (mut handlers, remarks) = self.declared();
-        let configs = self.configs_in_force();
-        match &listed {
-            Some(listed) => {
-                join(&mut handlers, listed);
-                self.drop_worktree_copies(&mut handlers);
-                for handler in handlers.iter_mut().filter(|handler| handler.order.is_none()) {
-                    handler.state = State::NotLoaded(self.why_unlisted(handler, listed, &configs));
-                }
-            }
-            None => {
-                handlers = voided(handlers, self.hooks_off(&configs).as_ref());
-                number(&mut handlers);
-            }
-        }
-        for handler in &mut handlers {
-            handler.lacks = self.lacks(handler, "");
-        }
-        Inventory { handlers: handlers.into_iter().map(Arc::new).collect(), remarks, ..listed.unwrap_or_default() }
+        let (handlers, oddities) = self.joined(listed.as_ref());
+        self.completed(handlers, Inventory { oddities, ..listed.unwrap_or_default() })
     }
 
-    fn why_unlisted(&self, handler: &Handler, listing: &Inventory, configs: &Configs) -> String {
-        let flaw = if let State::NotLoaded(reason) = &handler.state { Some(reason.clone()) } else { None };
-        let ours = flaw.or_else(|| self.barrier(handler, configs));
+    pub(super) fn joined(&self, listed: Option<&Inventory>) -> (Vec<Handler>, Vec<Oddity>) {
+        let ((mut handlers, oddities), configs) = (self.declared(), self.configs_in_force());
+        if let Some(listed) = listed {
+            join(&mut handlers, listed);
+            self.drop_worktree_copies(&mut handlers);
+            for handler in handlers.iter_mut().filter(|handler| handler.order.is_none()) {
+                handler.state = State::NotLoaded(self.why_unlisted(handler, listed, &configs));
+            }
+        } else {
+            handlers = voided(handlers, self.hooks_off(&configs).map(Obstacle::Switch));
+            number(&mut handlers);
+        }
+        (handlers, oddities)
+    }
+
+    /// `inventory` with `handlers`, and with all that the files show of them.
+    pub(super) fn completed(&self, mut handlers: Vec<Handler>, mut inventory: Inventory) -> Inventory {
+        let configs = self.configs_in_force();
+        self.name_all(&mut handlers);
+        for handler in &mut handlers {
+            handler.lacks.extend(self.lacks_before_a_run(handler));
+            handler.fingerprint = self.fingerprint(handler);
+            handler.excerpt.take_if(|_| self.hides_arguments);
+            if matches!(handler.state, State::Untrusted | State::Modified | State::Disabled) {
+                handler.review = trust_record(handler, &configs);
+            }
+        }
+        inventory.oddities.extend(self.unpinned_policy(&handlers));
+        Inventory {
+            handlers: handlers.into_iter().map(Arc::new).collect(),
+            config_flaw: configs.flaw(),
+            configs: configs
+                .0
+                .iter()
+                .filter(|config| config.file.is_file())
+                .map(|config| config.origin.clone())
+                .collect(),
+            has_plan_setting: configs.get(&["tools", "update_plan", "enabled"]).is_some_and(|(is_on, _)| is_on == true),
+            ..inventory
+        }
+    }
+
+    fn why_unlisted(&self, handler: &Handler, listing: &Inventory, configs: &Configs) -> NotLoaded {
+        let obstacle = handler.obstacle().cloned().or_else(|| self.barrier(handler, configs));
         let file = handler.file.to_string_lossy();
         // With a config that it cannot load, Codex lists nothing, and names only the config.
-        let is_about_config = |said: &String| ours.is_none() && listing.config_error.as_ref() == Some(said);
-        let theirs = listing
-            .warnings
-            .iter()
-            .filter(|said| (said.contains(&*file) || is_about_config(said)) && can_explain(said, handler));
-        let mut reasons: Vec<_> =
-            ours.iter().cloned().chain(theirs.take(3).map(|said| format!("Codex says: {said}"))).collect();
-        reasons.dedup();
-        if reasons.is_empty() { "Codex gave no reason".into() } else { reasons.join("\n") }
+        let is_about_config = |said: &String| obstacle.is_none() && listing.config_error.as_ref() == Some(said);
+        let about_it = listing.warnings.iter().filter(|said| said.contains(&*file) || is_about_config(said));
+        let codex_says =
+            about_it.filter(|said| wording::can_explain(said, handler)).unique().take(3).cloned().collect();
+        NotLoaded { obstacle, codex_says }
     }
 
     /// A hook that a linked worktree shares with its main checkout is one hook, and Codex reads the latter's.
@@ -64,20 +91,33 @@ impl Sources {
     }
 }
 
-/// Codex's warnings name a file, but not the handler in it.
-fn can_explain(warning: &str, handler: &Handler) -> bool {
-    let starts = |start: &str| warning.starts_with(start);
-    match () {
-        () if starts("invalid matcher") => {
-            handler.matcher.as_ref().is_some_and(|it| warning.contains(&format!("{it:?}")))
-        }
-        () if starts("skipping async") => handler.is_async,
-        () if starts("skipping empty") => handler.kind == "command" && handler.command.trim().is_empty(),
-        () if starts("skipping prompt") => handler.kind == "prompt",
-        () if starts("skipping agent") => handler.kind == "agent",
-        () if starts("onFailure") => handler.blocks_on_failure,
-        () => !["loading hooks from both", "clamping ", "ignoring ", "running "].into_iter().any(starts),
+fn trust_record(handler: &Handler, configs: &Configs) -> TrustRecord {
+    let (key, hash) = handler.trust.clone().unwrap_or_default();
+    let stored = |field: &str| configs.get(&["hooks", "state", &key, field]);
+    // A plugin's hook has a second hash, of the plugin's files.
+    let own_hash = hash.as_deref().and_then(|hash| hash.split('/').next()).unwrap_or_default();
+    let mut entries = configs.0.iter().filter_map(|config| config.document.at("/hooks/state").as_object()).flatten();
+    let plugin_switch = || configs.get(&["plugins", handler.plugin.as_ref()?, "enabled"]);
+    let deciding = if handler.state == State::Disabled {
+        stored("enabled").or_else(plugin_switch)
+    } else {
+        stored("trusted_hash")
+    };
+    let fits_its_hash = stored("trusted_hash").is_some_and(|(stored, _)| stored == own_hash);
+    TrustRecord {
+        origin: deciding.map_or("$CODEX_HOME/config.toml", |(_, origin)| origin).into(),
+        is_plugin_off: handler.plugin.is_some() && stored("enabled").is_none(),
+        fits_its_hash,
+        is_trusted_elsewhere: entries.any(|(other, entry)| *other != key && entry["trusted_hash"] == own_hash),
+        newest_file: handler.plugin_root.as_deref().filter(|_| fits_its_hash).and_then(newest_file),
     }
+}
+
+fn newest_file(root: &Path) -> Option<PathBuf> {
+    let entries = WalkDir::new(root).into_iter().filter_entry(|entry| entry.file_name() != "__pycache__").flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file());
+    let newest = files.max_by_key(|entry| entry.metadata().ok()?.modified().ok())?;
+    Some(newest.path().strip_prefix(root).ok()?.into())
 }
 
 fn join(handlers: &mut Vec<Handler>, listing: &Inventory) {
@@ -109,7 +149,7 @@ fn load(declared: &mut Handler, listed: &Handler) {
 fn number(handlers: &mut [Handler]) {
     let mut order = 0;
     for file in handlers.chunk_by_mut(|a, b| a.file == b.file) {
-        for event in Dialect::NUMBERING {
+        for event in spec::NUMBERING {
             for handler in file.iter_mut().filter(|handler| handler.state == State::Active && handler.is_for(event)) {
                 (handler.order, handler.expanded_command) = (Some(order), handler.command.clone());
                 order += 1;
@@ -123,7 +163,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::inventory::fixture::{Fixture, assert_says, reason, stop};
+    use crate::inventory::tests::{Fixture, assert_says, obstacle, stop};
+
+    fn codex_says(handler: &Handler) -> &[String] {
+        if let State::NotLoaded(why) = &handler.state { &why.codex_says } else { &[] }
+    }
 
     #[test]
     fn a_warning_goes_to_the_handler_that_it_is_about() {
@@ -133,8 +177,7 @@ mod tests {
         let said =
             ["skipping prompt hook in {root}/home/.codex/hooks.json", "clamping x in {root}/home/.codex/hooks.json"];
         let inventory = fixture.unlisted(&said);
-        assert_says(reason(&inventory.handlers[0]), "Codex says: skipping prompt hook");
-        assert_eq!(reason(&inventory.handlers[1]), "Codex gave no reason");
+        assert_eq!([0, 1].map(|index| codex_says(&inventory.handlers[index]).len()), [1, 0]);
     }
 
     #[test]
@@ -143,7 +186,27 @@ mod tests {
         let said = "Model provider `x` not found".to_owned();
         let listed = Inventory { warnings: vec![said.clone()], config_error: Some(said), ..Inventory::default() };
         let inventory = fixture.write("home/.codex/hooks.json", stop("true")).sources.inventory(Some(listed));
-        assert_eq!(reason(&inventory.handlers[0]), "Codex says: Model provider `x` not found");
+        assert_eq!(codex_says(&inventory.handlers[0]), ["Model provider `x` not found"]);
+    }
+
+    #[rstest::rstest]
+    #[case("", [false, false])]
+    #[case("hooks.state.other.trusted_hash = 'own'", [false, true])]
+    #[case("hooks.state.key.trusted_hash = 'old'", [false, false])]
+    #[case("hooks.state.key.trusted_hash = 'own'", [true, false])]
+    fn the_config_shows_what_got_trust(#[case] config: &str, #[case] expected: [bool; 2]) {
+        let fixture = Fixture::on(177);
+        fixture.write("home/.codex/config.toml", config).write("plugin/scribble.txt", "");
+        let trust = Some(("key".into(), Some("own/files".into())));
+        let handler = Handler {
+            state: State::Modified,
+            trust,
+            plugin_root: Some(fixture.root.join("plugin")),
+            ..Handler::default()
+        };
+        let record = trust_record(&handler, &fixture.sources.configs_in_force());
+        assert_eq!([record.fits_its_hash, record.is_trusted_elsewhere], expected);
+        assert_eq!(record.newest_file, expected[0].then(|| "scribble.txt".into()));
     }
 
     #[test]
@@ -162,10 +225,10 @@ mod tests {
     fn a_release_without_a_list_obeys_its_switch() {
         let fixture = Fixture::on(123);
         fixture.write("home/.codex/hooks.json", stop("true"));
-        assert_says(reason(&fixture.sources.inventory(None).handlers[0]), "only with `features.codex_hooks = true`");
+        assert_says(&obstacle(&fixture.sources.inventory(None).handlers[0]), r#"Unset("codex_hooks")"#);
         fixture.write("home/.codex/config.toml", "features.codex_hooks = true");
         assert_eq!(fixture.sources.inventory(None).handlers[0].order, Some(0));
         fixture.write("home/.codex/config.toml", "features.codex_hooks = false");
-        assert_says(reason(&fixture.sources.inventory(None).handlers[0]), "switched off");
+        assert_says(&obstacle(&fixture.sources.inventory(None).handlers[0]), "Switch(Off");
     }
 }

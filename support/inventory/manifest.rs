@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::document::Document;
-use crate::domain::dialect::Dialect;
+use crate::spec::{Feature, Release};
 
 /// The manifest of the Agent Plugins standard. It counts only if its `$schema` says so, and then comes first.
 pub(super) const PORTABLE: &str = "plugin.json";
@@ -29,12 +29,21 @@ pub(super) fn all_in(plugin: &Path) -> impl Iterator<Item = &'static str> {
 }
 
 /// The one that this release reads.
-pub(super) fn name_on(plugin: &Path, dialect: Dialect) -> Option<&'static str> {
-    all_in(plugin).find(|name| dialect.reads_portable_manifests() || [OF_CODEX, OF_CLAUDE].contains(name))
+pub(super) fn name_on(plugin: &Path, release: Release) -> Option<&'static str> {
+    all_in(plugin).find(|name| release.has(Feature::PortableManifests) || [OF_CODEX, OF_CLAUDE].contains(name))
 }
 
 pub(crate) fn path_in(plugin: &Path) -> Option<PathBuf> {
     all_in(plugin).next().map(|name| plugin.join(name))
+}
+
+/// The agent and the manifest that `plugin` is for, if it has none for Codex.
+pub(crate) fn other_agent(plugin: &Path) -> Option<(&'static str, &'static str)> {
+    match all_in(plugin).next()? {
+        OF_CLAUDE => Some(("Claude Code", OF_CLAUDE)),
+        OF_CURSOR => Some(("Cursor", OF_CURSOR)),
+        _ => None,
+    }
 }
 
 /// Null where it is missing or broken: that is for Codex to report.
@@ -52,8 +61,8 @@ pub(super) fn hooks_pointer(name: &str) -> &'static str {
 }
 
 /// Why this release would not read the manifest.
-pub(crate) fn problem_on(plugin: &Path, dialect: Dialect) -> Option<String> {
-    let Some(name) = name_on(plugin, dialect) else {
+pub(crate) fn problem_on(plugin: &Path, release: Release) -> Option<String> {
+    let Some(name) = name_on(plugin, release) else {
         let hint = match all_in(plugin).next() {
             Some(newer) => format!(", and this release does not read its {newer}"),
             None if plugin.join(PORTABLE).exists() => format!("; its {PORTABLE} counts only with `$schema` {SCHEMA}"),
@@ -67,7 +76,7 @@ pub(crate) fn problem_on(plugin: &Path, dialect: Dialect) -> Option<String> {
         Ok(Document { flaw: Some(flaw), .. }) => flaw,
         Ok(manifest) if !manifest.value.is_object() => "it is not a JSON object".into(),
         Ok(manifest) if name == PORTABLE => portable_problem(&manifest.value)?,
-        Ok(manifest) => key_problem(&manifest.value, dialect)?,
+        Ok(manifest) => key_problem(&manifest.value, release)?,
     };
     Some(format!("{}: {problem}", file.display()))
 }
@@ -80,15 +89,20 @@ fn is_made_of(value: &Value, marks: &str) -> bool {
     value.as_str().is_none_or(|text| text.trim().chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c)))
 }
 
-fn key_problem(manifest: &Value, dialect: Dialect) -> Option<String> {
+fn key_problem(manifest: &Value, release: Release) -> Option<String> {
+    let wants_a_path = |key: &str| match key {
+        "skills" => !release.has(Feature::ManifestSkillLists),
+        "mcpServers" => !release.has(Feature::ManifestInlineServers),
+        _ => key == "apps",
+    };
     let wanted = |key: &str, value: &Value| {
         let is_text = value.is_string() || value.is_null();
-        let name_marks = if dialect.allows_dots_in_plugin_names() { "_-." } else { "_-" };
+        let name_marks = if release.has(Feature::DottedPluginNames) { "_-." } else { "_-" };
         Some(match key {
             "name" | "version" | "description" if !is_text => "a string".into(),
             "name" if !is_made_of(value, name_marks) => format!("made of letters, digits and `{name_marks}`"),
             "version" if !is_made_of(value, "._+-") => "made of letters, digits and `._+-`".into(),
-            _ if dialect.wants_manifest_path(key) && !is_text => "one path, as a string, on this release".into(),
+            _ if wants_a_path(key) && !is_text => "one path, as a string, on this release".into(),
             "interface" if !value.is_object() && !value.is_null() => "an object".into(),
             "keywords" | "interface.capabilities" | "interface.screenshots" if !is_text_list(value) => {
                 "a list of strings".into()
@@ -197,7 +211,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::inventory::fixture::{Fixture, assert_says, release};
+    use crate::inventory::tests::{Fixture, assert_says, release};
 
     #[rstest]
     #[case(139, OF_CODEX, json!({ "mcpServers": { "x": {} } }), "`mcpServers` must be one path")]

@@ -1,26 +1,29 @@
 //! Every hook that the user's files declare, read apart from Codex and then set beside what it loaded.
 
-mod checkup;
 mod config;
 mod declared;
 mod document;
-mod fields;
-#[cfg(test)]
-mod fixture;
+
 mod lacks;
 mod loaded;
+#[cfg(test)]
+mod tests;
+
 pub(crate) mod manifest;
-mod matchers;
+mod naming;
+pub(crate) mod package;
 mod plugin;
 mod project;
-mod release;
+mod set_up;
 mod sources;
 mod subject;
 
 pub(crate) use self::{
-    checkup::{Checkup, Standing, is_echo_of},
     config::{FLAGS_FILE, read_config},
+    lacks::{SHELL_VARIABLES, Signs, SyntaxCheck, script_words},
+    naming::NAME_WIDTH,
     project::checkout_of,
+    set_up::{dot_env, is_echo_of},
     sources::{Naming, Sources},
-    subject::{Holds, Subject},
+    subject::{Holds, Subject, marketplace_of},
 };

@@ -13,9 +13,13 @@ use super::{
     manifest::{self, DEFAULT_HOOKS, OF_CODEX, PORTABLE},
     sources::declares_hooks,
 };
-use crate::domain::{
-    dialect::{Dialect, PluginRoute},
-    handler::{Handler, Layer, Remark},
+use crate::{
+    domain::{
+        handler::{Handler, Layer},
+        obstacle::{Obstacle, PluginFlaw},
+        oddity::Oddity,
+    },
+    spec::{Feature, Release},
 };
 
 const USUAL_FILES: [&str; 4] =
@@ -27,7 +31,7 @@ pub(super) struct Plugin {
     root: PathBuf,
     /// What it was installed from, where that is known.
     source: PathBuf,
-    dialect: Dialect,
+    release: Release,
 }
 
 impl Sources {
@@ -44,31 +48,26 @@ impl Sources {
 
     pub(super) fn plugin_at(&self, id: &str, root: PathBuf) -> Plugin {
         let source = self.plugin.as_ref().filter(|(ours, _)| ours == id).map_or(&root, |(_, source)| source).clone();
-        Plugin { id: id.into(), root, source, dialect: self.dialect }
+        Plugin { id: id.into(), root, source, release: self.release }
     }
 }
 
 impl Plugin {
-    pub fn declare(&self, handlers: &mut Vec<Handler>, remarks: &mut Vec<Remark>) {
-        let name = manifest::name_on(&self.source, self.dialect).unwrap_or(OF_CODEX);
+    pub fn declared(&self) -> (Vec<Handler>, Vec<Oddity>) {
+        let name = manifest::name_on(&self.source, self.release).unwrap_or(OF_CODEX);
         let (mut own, is_decided) = self.named_by(name);
-        if name == PORTABLE {
-            if !is_decided {
-                let overlay = manifest::all_in(&self.source).nth(1).unwrap_or(OF_CODEX);
-                let (meant, is_decided) = self.named_by(overlay);
-                let reason = "with a plugin.json at the plugin's root, Codex loads only the hooks that this file names \
-                              in `extensions.\"com.openai\".hooks`; name them there, as \"./hooks/hooks.json\"";
-                own.extend(voided(self.or_default(meant, is_decided), Some(&reason.into())));
-            }
-            let reason = "this release loads no hook of a plugin that has a plugin.json at its root; \
-                          keep only .codex-plugin/plugin.json";
-            own = voided(own, (!self.dialect.loads_portable_hooks()).then(|| reason.into()).as_ref());
-        } else {
+        if name != PORTABLE {
             own = self.or_default(own, is_decided);
+        } else if !is_decided {
+            let (meant, is_decided) = self.named_by(manifest::all_in(&self.source).nth(1).unwrap_or(OF_CODEX));
+            own.extend(flawed(self.or_default(meant, is_decided), Some(PluginFlaw::NotInPortableManifest)));
         }
-        remarks.extend(self.unread_files(name, is_decided, &own));
+        if name == PORTABLE && !self.release.has(Feature::PortableManifestHooks) {
+            own = flawed(own, Some(PluginFlaw::PortableUnsupported));
+        }
+        let unread = self.unread_files(name, is_decided, &own);
         let problem = if own.is_empty() { None } else { self.problem() };
-        handlers.extend(voided(own, problem.as_ref()));
+        (flawed(own, problem), unread)
     }
 
     /// Where the manifest decides nothing, Codex reads the default file.
@@ -92,22 +91,20 @@ impl Plugin {
         };
         let paths: Vec<_> = pointers.iter().filter_map(|pointer| manifest.at(pointer).as_str()).collect();
         if paths.len() == pointers.len() {
-            let handlers = paths.iter().map(|path| voided(self.file(path), path_problem(path, name).as_ref()));
+            let handlers = paths.iter().map(|path| flawed(self.file(path), path_problem(path, name)));
             return (numbered(handlers), paths.iter().any(|path| path_problem(path, name).is_none()));
         }
         let refusal = match pointers.iter().find_map(|pointer| reader.refusal(manifest.at(pointer))) {
-            _ if !paths.is_empty() => Some("Codex takes paths or objects in a manifest's `hooks`, but not both".into()),
-            _ if has_events(manifest.at(pointer)) => {
-                Some("in a manifest, the events must stand in a second \"hooks\" object inside `hooks`".into())
-            }
-            refusal => refusal,
+            _ if !paths.is_empty() => Some(Obstacle::Plugin(PluginFlaw::PathsAndObjects)),
+            _ if has_events(manifest.at(pointer)) => Some(Obstacle::Plugin(PluginFlaw::EventsAtTopLevel)),
+            refusal => refusal.map(Obstacle::File),
         };
         let entry = |pointer: &String| match manifest.at(pointer).as_str() {
             Some(path) => self.file(path),
             None => reader.hooks_json(&manifest, pointer),
         };
         let is_accepted = pointers.iter().all(|pointer| reader.refusal(manifest.at(pointer)).is_none());
-        (voided(numbered(pointers.iter().map(entry)), refusal.as_ref()), is_accepted)
+        (voided(numbered(pointers.iter().map(entry)), refusal), is_accepted)
     }
 
     fn reader(&self, path: &str) -> Reader {
@@ -116,7 +113,7 @@ impl Plugin {
         let (plugin, plugin_root) = (Some(self.id.clone()), Some(self.root.clone()));
         Reader {
             blank: Handler { file, origin, plugin, plugin_root, source: Layer::Plugin, ..Handler::default() },
-            dialect: self.dialect,
+            release: self.release,
         }
     }
 
@@ -126,22 +123,23 @@ impl Plugin {
             return reader.json_file(&reader.blank.file);
         }
         if original.exists() {
-            let dropped = "the file is missing from the installed copy: Codex leaves out symbolic links".into();
-            return voided(reader.json_file(&original), Some(&dropped));
+            return flawed(reader.json_file(&original), Some(PluginFlaw::LinkedFile));
         }
-        let namesake =
-            WalkDir::new(&self.source).max_depth(3).sort_by_file_name().into_iter().flatten().find(|entry| {
-                original.file_name().is_some_and(|name| name.eq_ignore_ascii_case(entry.file_name()))
-                    && declares_hooks(entry.path())
-            });
-        let hint = namesake
-            .as_ref()
-            .and_then(|entry| entry.path().strip_prefix(&self.source).ok())
-            .map(|there| format!(". Such a path counts from the plugin's root, so write \"./{}\"", there.display()));
-        reader.broken_file(format!("the manifest names this file, and it is not there{}", hint.unwrap_or_default()))
+        let files = WalkDir::new(&self.source).max_depth(3).sort_by_file_name().into_iter().flatten();
+        let namesakes = files.filter(|entry| {
+            original.file_name().is_some_and(|name| name.eq_ignore_ascii_case(entry.file_name()))
+                && declares_hooks(entry.path())
+        });
+        // One in a hidden folder that is not Codex's is another agent's.
+        let namesake = namesakes.min_by_key(|entry| {
+            let path = entry.path().strip_prefix(&self.source).unwrap_or(entry.path()).to_string_lossy();
+            (!path.contains("codex"), path.starts_with('.'))
+        });
+        let namesake = namesake.and_then(|entry| Some(entry.path().strip_prefix(&self.source).ok()?.into()));
+        reader.broken_file(Obstacle::Plugin(PluginFlaw::MissingFile(namesake)))
     }
 
-    fn unread_files(&self, name: &str, is_decided: bool, own: &[Handler]) -> Vec<Remark> {
+    fn unread_files(&self, name: &str, is_decided: bool, own: &[Handler]) -> Vec<Oddity> {
         let is_read = |path: &str| own.iter().any(|handler| handler.file == self.root.join(path));
         let other_manifests = manifest::all_in(&self.source).filter(|other| *other != name || name == PORTABLE);
         // Codex picks no file by its name, though authors expect it to.
@@ -152,33 +150,26 @@ impl Plugin {
             .into_iter()
             .chain(other_manifests.map(|it| -> &str { it }))
             .chain(named.iter().map(String::as_str));
-        let remark = |path: &str| {
-            let cause = match path {
-                PORTABLE if name == PORTABLE => "they count only under `extensions.\"com.openai\"`".into(),
-                _ if path.ends_with(PORTABLE) => format!("it reads {name} instead"),
-                _ if is_decided => format!("`hooks` in {name} does not name that file"),
-                _ => format!("it looks in {DEFAULT_HOOKS}, unless `hooks` in {name} names another file"),
-            };
-            Remark::note(format!("Codex does not load the hooks in the plugin's {path}: {cause}"))
-        };
-        unread.filter(|path| !is_read(path) && declares_hooks(&self.source.join(path))).map(remark).collect()
+        let oddity = |path: &str| Oddity::UnreadPluginFile { path: path.into(), manifest: name.into(), is_decided };
+        unread.filter(|path| !is_read(path) && declares_hooks(&self.source.join(path))).map(oddity).collect()
     }
 
     /// Why none of its hooks loads.
-    fn problem(&self) -> Option<String> {
-        if self.dialect.plugin_route() == PluginRoute::None {
-            return Some("this release runs no hooks from plugins".into());
+    fn problem(&self) -> Option<PluginFlaw> {
+        if !self.release.has(Feature::PluginHooks) {
+            return Some(PluginFlaw::Unsupported);
         }
-        manifest::problem_on(&self.root, self.dialect).or_else(|| {
-            let entries = self.dialect.refuses_plugin_symlinks().then(|| WalkDir::new(&self.root).min_depth(1))?;
+        manifest::problem_on(&self.root, self.release).map(PluginFlaw::InvalidManifest).or_else(|| {
+            let entries =
+                self.release.has(Feature::PluginContentTrust).then(|| WalkDir::new(&self.root).min_depth(1))?;
             let link = entries.into_iter().flatten().find(|entry| entry.file_type().is_symlink())?;
-            Some(format!(
-                "this release loads no hook of a plugin that holds a symbolic link, such as {}; \
-                 its links must become files",
-                link.path().strip_prefix(&self.root).ok()?.display()
-            ))
+            Some(PluginFlaw::HoldsLink(link.path().strip_prefix(&self.root).ok()?.into()))
         })
     }
+}
+
+fn flawed(handlers: Vec<Handler>, flaw: Option<PluginFlaw>) -> Vec<Handler> {
+    voided(handlers, flaw.map(Obstacle::Plugin))
 }
 
 fn numbered(entries: impl Iterator<Item = Vec<Handler>>) -> Vec<Handler> {
@@ -189,13 +180,12 @@ fn numbered(entries: impl Iterator<Item = Vec<Handler>>) -> Vec<Handler> {
 }
 
 /// Why Codex passes over a path in the `hooks` of the manifest called `name`.
-fn path_problem(path: &str, name: &str) -> Option<String> {
-    if Path::new(path).components().any(|part| matches!(part, Component::ParentDir | Component::RootDir)) {
-        return Some(format!(
-            "Codex ignores the path \"{path}\" in {name}: it must stay inside the plugin, without `..`"
-        ));
+fn path_problem(path: &str, name: &str) -> Option<PluginFlaw> {
+    let (path, manifest) = (path.to_owned(), name.to_owned());
+    if Path::new(&path).components().any(|part| matches!(part, Component::ParentDir | Component::RootDir)) {
+        return Some(PluginFlaw::PathOutside { path, manifest });
     }
-    (!path.starts_with("./")).then(|| format!("Codex ignores the path \"{path}\" in {name}: it must start with `./`"))
+    (!path.starts_with("./")).then_some(PluginFlaw::PathWithoutDot { path, manifest })
 }
 
 #[cfg(test)]
@@ -204,13 +194,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::inventory::fixture::{Fixture, PLUGIN, assert_says, reason, stop};
+    use crate::inventory::tests::{Fixture, PLUGIN, assert_says, obstacle, stop};
 
     /// The commands that nothing speaks against, and the reasons against the others.
     fn declared(fixture: &Fixture) -> (String, String) {
         let handlers = fixture.sources.declared().0;
-        let sound = handlers.iter().filter(|handler| reason(handler).is_empty()).map(|it| it.command.as_str());
-        (Vec::from_iter(sound).join(" "), handlers.iter().map(reason).collect())
+        let sound = handlers.iter().filter(|handler| obstacle(handler).is_empty()).map(|it| it.command.as_str());
+        (Vec::from_iter(sound).join(" "), handlers.iter().map(obstacle).collect())
     }
 
     fn with(minor: u64, name: &str, manifest: Value) -> Fixture {
@@ -225,15 +215,15 @@ mod tests {
     #[case(177, json!({}), "", "")]
     #[case(177, json!("./more/x.json"), "x", "")]
     #[case(177, json!("hooks/hooks.json"), "default", "")]
-    #[case(177, json!("more/x.json"), "default", "must start with `./`")]
-    #[case(177, json!("./hooks/../more/x.json"), "default", "without `..`")]
-    #[case(177, json!(["./more/x.json", "hooks/hooks.json"]), "x", "must start with `./`")]
-    #[case(177, json!("./x.json"), "", "counts from the plugin's root, so write \"./more/x.json\"")]
+    #[case(177, json!("more/x.json"), "default", "PathWithoutDot")]
+    #[case(177, json!("./hooks/../more/x.json"), "default", r#"PathOutside { path: "./hooks/../more/x.json", manifest: ".codex-plugin/plugin.json" }"#)]
+    #[case(177, json!(["./more/x.json", "hooks/hooks.json"]), "x", "PathWithoutDot")]
+    #[case(177, json!("./x.json"), "", r#"MissingFile(Some("more/x.json"))"#)]
     #[case(177, json!("./hooks"), "", "it is a folder")]
     #[case(177, json!([stop("a"), stop("b")]), "a b", "")]
-    #[case(177, stop("a")["hooks"].clone(), "default", "a second \"hooks\" object")]
-    #[case(139, stop("a")["hooks"].clone(), "", "a second \"hooks\" object")]
-    #[case(139, json!(["./more/x.json", stop("a")]), "default", "but not both")]
+    #[case(177, stop("a")["hooks"].clone(), "default", "EventsAtTopLevel")]
+    #[case(139, stop("a")["hooks"].clone(), "", "EventsAtTopLevel")]
+    #[case(139, json!(["./more/x.json", stop("a")]), "default", "PathsAndObjects")]
     fn hooks_are_read_in_each_form(
         #[case] minor: u64,
         #[case] hooks: Value,
@@ -247,8 +237,8 @@ mod tests {
 
     #[rstest]
     #[case(177, json!({ "hooks": "./more/x.json" }), "x", "")]
-    #[case(177, json!({}), "", "`extensions.\"com.openai\".hooks`")]
-    #[case(172, json!({ "hooks": "./more/x.json" }), "", "this release loads no hook")]
+    #[case(177, json!({}), "", "NotInPortableManifest")]
+    #[case(172, json!({ "hooks": "./more/x.json" }), "", "PortableUnsupported")]
     #[case(139, json!({}), "default", "")]
     fn a_root_manifest_hides_the_others(
         #[case] minor: u64,
@@ -267,33 +257,34 @@ mod tests {
     #[test]
     fn a_file_that_is_never_read_is_noted() {
         assert_says(
-            &with(177, OF_CODEX, json!({ "hooks": {} })).remarks(),
-            "hooks/hooks.json: `hooks` in .codex-plugin",
+            &with(177, OF_CODEX, json!({ "hooks": {} })).oddities(),
+            r#"UnreadPluginFile { path: "hooks/hooks.json", manifest: ".codex-plugin/plugin.json", is_decided: true }"#,
         );
         let fixture = with(177, OF_CODEX, json!({}));
-        assert_says(&fixture.remarks(), "");
-        assert_says(&fixture.plugin(&[("hooks/hooks.codex.json", stop("a"))]).remarks(), "hooks.codex.json: it looks");
-        assert_says(&fixture.plugin(&[("hooks.json", stop("a"))]).remarks(), "it looks in hooks/hooks.json");
-        assert_says(
-            &fixture.plugin(&[(manifest::OF_CLAUDE, stop("a"))]).remarks(),
-            "reads .codex-plugin/plugin.json instead",
-        );
+        assert_says(&fixture.oddities(), "");
+        assert_says(&fixture.plugin(&[("hooks/hooks.codex.json", stop("a"))]).oddities(), "hooks/hooks.codex.json");
+        assert_says(&fixture.plugin(&[("hooks.json", stop("a"))]).oddities(), "is_decided: false");
+        assert_says(&fixture.plugin(&[(manifest::OF_CLAUDE, stop("a"))]).oddities(), ".claude-plugin/plugin.json");
     }
 
     #[rstest]
     fn a_symbolic_link_counts_only_where_codex_refuses_it(#[values(139, 177)] minor: u64) {
         let fixture = with(minor, OF_CODEX, json!({}));
         fixture.link(&format!("{PLUGIN}/alias"), "more");
-        assert_says(&declared(&fixture).1, if minor == 177 { "symbolic link, such as alias" } else { "" });
+        assert_says(&declared(&fixture).1, if minor == 177 { r#"HoldsLink("alias")"# } else { "" });
     }
 
     #[rstest]
-    #[case(177, "features.plugins = false", "`features.plugins = false` in $CODEX_HOME/config.toml")]
-    #[case(131, "features.plugin_hooks = false", "`features.plugin_hooks = false`")]
-    #[case(129, "", "only with `features.plugin_hooks = true`")]
+    #[case(177, "features.plugins = false", r#"Off { feature: "plugins", origin: "$CODEX_HOME/config.toml" }"#)]
+    #[case(
+        131,
+        "features.plugin_hooks = false",
+        r#"Off { feature: "plugin_hooks", origin: "$CODEX_HOME/config.toml" }"#
+    )]
+    #[case(129, "", r#"Unset("plugin_hooks")"#)]
     fn a_switch_for_plugins_is_named(#[case] minor: u64, #[case] switch: &str, #[case] expected: &str) {
         let fixture = with(minor, OF_CODEX, json!({}));
         fixture.write("home/.codex/config.toml", format!("{switch}\n[plugins.'demo@shop']"));
-        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), expected);
+        assert_says(&obstacle(&fixture.unlisted(&[]).handlers[0]), expected);
     }
 }

@@ -8,6 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{Sources, config::Configs};
+use crate::{domain::obstacle::ProjectFlaw, spec::Feature};
 
 /// The root of the git checkout that holds `folder`.
 pub(crate) fn checkout_of(folder: &Path) -> Option<&Path> {
@@ -44,7 +45,7 @@ impl Sources {
     }
 
     fn worktree(&self) -> Option<(&Path, PathBuf)> {
-        worktree_of(&self.cwd).filter(|_| self.dialect.shares_worktree_hooks())
+        worktree_of(&self.cwd).filter(|_| self.release.has(Feature::WorktreeHooks))
     }
 
     /// The folder in this checkout for which Codex reads the hooks of `folder`, if that is in another.
@@ -54,47 +55,36 @@ impl Sources {
     }
 
     /// Why Codex loads no hook of the `.codex` folder `folder`.
-    pub(super) fn project_barrier(&self, folder: &Path, configs: &Configs) -> Option<String> {
+    pub(super) fn project_barrier(&self, folder: &Path, configs: &Configs) -> Option<ProjectFlaw> {
         if let Some(own) = self.stands_for(folder) {
-            let absent =
-                format!("this linked git worktree gets these hooks only if it has {}; make that folder", own.display());
-            return if own.is_dir() { self.project_problem(&own, configs) } else { Some(absent) };
+            return if own.is_dir() {
+                self.project_problem(&own, configs)
+            } else {
+                Some(ProjectFlaw::WorktreeLacksFolder(own))
+            };
         }
         let twin = self.worktree().and_then(|(worktree, main)| Some(main.join(folder.strip_prefix(worktree).ok()?)));
-        let elsewhere = twin.map(|twin| {
-            format!("in a linked git worktree Codex reads hooks from the main checkout; put them in {}", twin.display())
-        });
-        elsewhere.or_else(|| self.project_problem(folder, configs))
+        twin.map(ProjectFlaw::WorktreeReadsMain).or_else(|| self.project_problem(folder, configs))
     }
 
     /// Why Codex reads nothing in the `.codex` folder `folder`.
-    pub(super) fn project_problem(&self, folder: &Path, configs: &Configs) -> Option<String> {
+    pub(super) fn project_problem(&self, folder: &Path, configs: &Configs) -> Option<ProjectFlaw> {
         let (folder, root) = (folder.parent()?, self.project_root(configs));
         if !folder.starts_with(root) {
-            let start = if root == self.cwd && checkout_of(root).is_none() {
-                "outside a git repository Codex reads only the .codex of the folder that it starts in"
-            } else {
-                "Codex reads no .codex above the project's root"
-            };
-            return Some(format!("{start}, here {}; start it in {}", root.display(), folder.display()));
+            let is_in_a_repository = root != self.cwd || checkout_of(root).is_some();
+            return Some(ProjectFlaw::AboveRoot { root: root.into(), folder: folder.into(), is_in_a_repository });
         }
         let repository =
             worktree_of(&self.cwd).map(|(_, main)| main).or_else(|| checkout_of(&self.cwd).map(Into::into));
-        let decided = [folder, root]
-            .into_iter()
-            .chain(repository.as_deref())
-            .find_map(|key| Some((key, configs.get(&["projects", key.to_str()?, "trust_level"])?)));
-        match decided {
-            _ if self.dialect.overlooks_distrust(decided.is_some()) => None,
-            Some((_, (level, _))) if level == "trusted" => None,
-            Some((key, (level, origin))) => Some(format!(
-                "the project is not trusted: `projects.{key:?}.trust_level` is {level} in {origin}; make it \"trusted\""
-            )),
-            None => Some(format!(
-                "the project is not trusted: $CODEX_HOME/config.toml has no `projects.{:?}.trust_level`; \
-                 start Codex there, and say that you trust the folder",
-                repository.as_deref().unwrap_or(root)
-            )),
+        let mut keys = [folder, root].into_iter().chain(repository.as_deref());
+        match keys.find_map(|key| Some((key, configs.get(&["projects", key.to_str()?, "trust_level"])?))) {
+            Some((key, (level, origin))) if level != "trusted" && self.release.has(Feature::ProjectDistrust) => {
+                Some(ProjectFlaw::Distrusted { project: key.into(), level: level.to_string(), origin: origin.into() })
+            }
+            None if self.release.has(Feature::ProjectTrust) => {
+                Some(ProjectFlaw::Untrusted(repository.as_deref().unwrap_or(root).into()))
+            }
+            _ => None,
         }
     }
 
@@ -110,20 +100,20 @@ impl Sources {
 mod tests {
     use rstest::rstest;
 
-    use crate::inventory::fixture::{Fixture, assert_says, reason, stop};
+    use crate::inventory::tests::{Fixture, assert_says, obstacle, stop};
 
     #[rstest]
-    #[case("", "work/.git/HEAD", "has no `projects.")]
-    #[case("projects.'{root}'.trust_level = 'trusted'", "work/.git/HEAD", "has no `projects.")]
-    #[case("projects.'{root}/work'.trust_level = 'untrusted'", "work/.git/HEAD", "is \"untrusted\" in $CODEX_HOME/")]
-    #[case("projects.'{root}/work'.trust_level = 'trusted'", "work/.git/HEAD", "Codex gave no reason")]
-    #[case("projects.'{root}/work'.trust_level = 'trusted'", "work/file", "outside a git repository")]
-    #[case("projects.'{root}/work'.trust_level = 'trusted'", "work/sub/.git/HEAD", "above the project's root")]
+    #[case("", "work/.git/HEAD", "Untrusted")]
+    #[case("projects.'{root}'.trust_level = 'trusted'", "work/.git/HEAD", "Untrusted")]
+    #[case("projects.'{root}/work'.trust_level = 'untrusted'", "work/.git/HEAD", "Distrusted")]
+    #[case("projects.'{root}/work'.trust_level = 'trusted'", "work/.git/HEAD", "unknown")]
+    #[case("projects.'{root}/work'.trust_level = 'trusted'", "work/file", "AboveRoot")]
+    #[case("projects.'{root}/work'.trust_level = 'trusted'", "work/sub/.git/HEAD", "AboveRoot")]
     fn a_project_that_codex_skips_has_its_cause(#[case] config: &str, #[case] file: &str, #[case] expected: &str) {
         let mut fixture = Fixture::on(177);
         fixture.sources.cwd.push("sub");
         fixture.write("home/.codex/config.toml", config).write(file, "").write("work/.codex/hooks.json", stop("true"));
-        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), expected);
+        assert_says(&obstacle(&fixture.unlisted(&[]).handlers[0]), expected);
     }
 
     #[rstest]
@@ -137,9 +127,9 @@ mod tests {
     }
 
     #[rstest]
-    #[case(177, "work", "reads hooks from the main checkout")]
-    #[case(129, "work", "Codex gave no reason")]
-    #[case(177, "main", "only if it has")]
+    #[case(177, "work", "WorktreeReadsMain")]
+    #[case(129, "work", "unknown")]
+    #[case(177, "main", "WorktreeLacksFolder")]
     fn a_linked_worktree_has_the_main_checkouts_hooks(
         #[case] minor: u64,
         #[case] holder: &str,
@@ -151,6 +141,6 @@ mod tests {
             .write("work/.git", "gitdir: {root}/main/.git/worktrees/work\n");
         fixture.write("home/.codex/config.toml", "projects.'{root}/main'.trust_level = 'trusted'");
         fixture.write(&format!("{holder}/.codex/hooks.json"), stop("true"));
-        assert_says(reason(&fixture.unlisted(&[]).handlers[0]), expected);
+        assert_says(&obstacle(&fixture.unlisted(&[]).handlers[0]), expected);
     }
 }

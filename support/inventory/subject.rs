@@ -8,11 +8,16 @@ use walkdir::WalkDir;
 use super::{
     document::{Document, read_text},
     manifest::{self, DEFAULT_HOOKS, OF_CODEX, PORTABLE},
+    package,
     sources::declares_hooks,
 };
-use crate::domain::error::{Context, Result, bail};
+use crate::domain::{
+    error::{Context, Result, bail},
+    text,
+};
 
 const MARKETPLACES: [&str; 2] = [".agents/plugins/marketplace.json", ".claude-plugin/marketplace.json"];
+const MANAGED_FILES: [&str; 2] = ["requirements.toml", "managed_config.toml"];
 /// Codex makes these in its home, and never in a project's `.codex`.
 const HOME_SIGNS: [&str; 6] =
     ["auth.json", "sessions", "history.jsonl", "installation_id", "version.json", "plugins/cache"];
@@ -34,6 +39,8 @@ pub(crate) enum Holds {
     Config(PathBuf),
     /// A `CODEX_HOME`.
     Home(PathBuf),
+    /// An administrator's file, or a folder of them, to install in /etc/codex.
+    Managed(PathBuf),
 }
 
 impl Subject {
@@ -55,6 +62,9 @@ impl Subject {
         let marketplace = MARKETPLACES.iter().find(|name| real.ends_with(name));
         if let Some(root) = marketplace.and_then(|name| real.ancestors().nth(Path::new(name).components().count())) {
             return Self::only_plugin(root, root, offered(root));
+        }
+        if let Some(managed) = as_managed(real) {
+            return Ok(Self::plain(Holds::Managed(managed.into())));
         }
         let is_read = [".codex/hooks.json", ".codex/config.toml"].iter().any(|name| real.ends_with(name));
         if let Some(folder) = real.parent().filter(|folder| is_read && !is_home(folder)) {
@@ -84,6 +94,13 @@ impl Subject {
     }
 
     fn in_folder(path: &Path, real: &Path) -> Result<Self> {
+        if MANAGED_FILES.iter().any(|name| real.join(name).is_file())
+            && !is_plugin(real)
+            && !is_home(real)
+            && !real.join(".codex").is_dir()
+        {
+            return Ok(Self::plain(Holds::Managed(real.into())));
+        }
         let own_files = ["hooks.json", "config.toml"].map(|name| real.join(name));
         if is_home(real) && !is_plugin(real) && (own_files[1].is_file() || real.ends_with(".codex")) {
             return Ok(Self::plain(Holds::Home(real.into())));
@@ -129,7 +146,18 @@ impl Subject {
             [] if MARKETPLACES.iter().any(|name| real.join(name).is_file()) => {
                 bail!("{} is a marketplace, and none of its plugins lies inside it", path.display())
             }
-            [] => bail!("{} is no plugin (.codex-plugin/plugin.json), project (.codex/) or hooks.json", path.display()),
+            [] => {
+                let stray = package::hooks_file(real)
+                    .into_iter()
+                    .map(|file| format!("\nIt has {}, but no manifest that names it", file.display()));
+                let installer =
+                    package::likely_installer(real).map(|command| format!("\n{}", package::pointer_to(&command)));
+                let more: String = stray.chain(installer).collect();
+                bail!(
+                    "{} is no plugin (.codex-plugin/plugin.json), project (.codex/) or hooks.json{more}",
+                    path.display()
+                )
+            }
             _ => {
                 bail!("{} holds {} plugins; check one of them:\n  {}", path.display(), names.len(), names.join("\n  "))
             }
@@ -147,7 +175,9 @@ fn places(path: &Path, real: &Path) -> Vec<(Holds, String, PathBuf)> {
     });
     let names_hooks = |name: &str| manifest::json(&real.join(name)).pointer(manifest::hooks_pointer(name)).is_some();
     let has_hooks = real.join(DEFAULT_HOOKS).exists() || manifest::all_in(real).any(names_hooks);
-    let manifest = manifest::all_in(real).next().filter(|_| has_hooks);
+    // Codex would not install a manifest that is a link, so the marketplace's own folder is the one that is meant.
+    let is_installable = |name: &&str| !real.join(name).is_symlink() || offered(real).iter().all(|it| it == real);
+    let manifest = manifest::all_in(real).next().filter(|name| has_hooks && is_installable(name));
     let plugin = manifest.map(|name| (Holds::Plugin(real.into()), format!("the plugin of {name}"), path.join(name)));
     let loose = (has_files(real) && !is_plugin(real)).then(|| match path.join("hooks.json") {
         _ if real.join("config.toml").is_file() => {
@@ -158,6 +188,16 @@ fn places(path: &Path, real: &Path) -> Vec<(Holds, String, PathBuf)> {
     let is_for_codex = manifest.is_some_and(|name| [PORTABLE, OF_CODEX].contains(&name));
     let ordered = if is_for_codex { [plugin, project, loose] } else { [project, plugin, loose] };
     ordered.into_iter().flatten().collect()
+}
+
+/// What to give a run as its /etc/codex, if `file` is an administrator's. In a folder such as `etc/codex`, its scripts
+/// lie beside it.
+fn as_managed(file: &Path) -> Option<&Path> {
+    let name = file.file_name()?.to_string_lossy().to_lowercase();
+    let folder = file.parent().filter(|folder| folder.ends_with("etc/codex"));
+    let has_its_keys = || Document::toml(file).is_ok_and(|it| !it.at("/hooks/managed_dir").is_null());
+    let is_managed = MANAGED_FILES.iter().any(|known| name.ends_with(known)) || has_its_keys();
+    folder.or(is_managed.then_some(file))
 }
 
 fn is_plugin(folder: &Path) -> bool {
@@ -180,7 +220,7 @@ fn is_home(folder: &Path) -> bool {
 }
 
 /// The plugins that the marketplace at `root` offers from its own folders.
-fn offered(root: &Path) -> Vec<PathBuf> {
+pub(super) fn offered(root: &Path) -> Vec<PathBuf> {
     let file = MARKETPLACES.iter().map(|name| root.join(name)).find(|file| file.is_file());
     let marketplace = file.map(|file| manifest::json(&file)).unwrap_or_default();
     let folder = |entry: &Value| {
@@ -189,6 +229,14 @@ fn offered(root: &Path) -> Vec<PathBuf> {
         root.join(path).canonicalize().ok()
     };
     marketplace["plugins"].as_array().into_iter().flatten().filter_map(folder).collect()
+}
+
+/// The name of the nearest marketplace that offers `plugin`, if a user could add one of that name.
+pub(crate) fn marketplace_of(plugin: &Path) -> Option<String> {
+    let root = plugin.ancestors().find(|root| offered(root).iter().any(|it| it == plugin))?;
+    let file = MARKETPLACES.iter().map(|name| root.join(name)).find(|file| file.is_file())?;
+    let name = manifest::json(&file)["name"].as_str()?.to_owned();
+    (text::is_a_name(&name) && !name.starts_with("openai-")).then_some(name)
 }
 
 /// The plugins a few folders below `root`.
@@ -210,7 +258,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::inventory::fixture::{Fixture, assert_says, stop};
+    use crate::inventory::tests::{Fixture, assert_says, stop};
 
     /// What `path` holds among `files`, then the notes; or the error.
     fn found(files: &[&str], path: &str) -> String {

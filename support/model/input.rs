@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::domain::{dialect, request::Input, tool_output::IMAGE};
+use crate::{
+    domain::request::Input,
+    spec::{tool_output::IMAGE, wording},
+};
 
 /// The parts of a request that matter here, not parsed any further yet.
 #[derive(Deserialize, Default)]
@@ -65,7 +68,7 @@ impl Histories {
     /// How many times a thread was told that a subagent has ended.
     pub fn subagent_notices(&self, thread: &str) -> usize {
         let inputs = self.0.get(thread).into_iter().flatten().filter_map(|(_, input)| input.as_ref());
-        inputs.filter(|input| dialect::is_subagent_notice(&input.text)).count()
+        inputs.filter(|input| wording::is_subagent_notice(&input.text)).count()
     }
 
     /// The outputs of a thread's calls, the latest first.

@@ -1,5 +1,7 @@
 //! The mock model: answers from the plan's script, and records each request.
 
+mod cue;
+pub(crate) mod exec_server;
 mod input;
 pub(crate) mod mcp_server;
 mod offer;
@@ -20,18 +22,21 @@ use nix::{sys::stat::Mode, unistd::mkfifo};
 use tokio::sync::Notify;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
+pub(crate) use self::cue::file_in as cue_in;
 use self::{
     input::Body,
     offer::Offer,
     script::{Answer, Script},
     speech::Speaker,
 };
-use crate::domain::{
-    call::{Action, Call, Reply},
-    dialect::Dialect,
-    error::{Context, Result},
-    request::Request,
-    tool_output::ToolOutput,
+use crate::{
+    domain::{
+        call::{Action, Call, Reply},
+        error::{Context, Result},
+        request::Request,
+        status::Approval,
+    },
+    spec::{Release, tool_output::ToolOutput, wording},
 };
 
 pub(crate) struct Model {
@@ -43,9 +48,10 @@ pub(crate) struct Model {
 struct Shared {
     state: Mutex<State>,
     stalled: Notify,
-    dialect: Dialect,
+    release: Release,
     /// A pipe that a steered command reads, and so waits on.
     steer_gate: PathBuf,
+    cue: PathBuf,
 }
 
 #[derive(Default)]
@@ -53,6 +59,8 @@ struct State {
     script: Script,
     offers: HashMap<String, Offer>,
     slug: Option<String>,
+    /// The automatic reviewer answers as the turn's user would.
+    reviewer_accepts: bool,
     /// Held open, the gate takes a line at any time.
     gate: Option<File>,
 }
@@ -64,9 +72,11 @@ impl Shared {
 
     fn respond(&self, request: &wiremock::Request) -> ResponseTemplate {
         let header = |name: &str| request.headers.get(name)?.to_str().ok();
-        // The terminal asks for a title from a hidden thread, at no fixed time.
-        if header("x-codex-turn-metadata").is_some_and(|metadata| metadata.contains("\"thread_title\"")) {
+        if header("x-codex-turn-metadata").is_some_and(wording::is_side_request) {
             return sse::silence();
+        }
+        if header("x-openai-subagent").is_some_and(wording::is_the_reviewer) {
+            return sse::message(&wording::review(self.state().reviewer_accepts));
         }
         let (state, body) = (&mut *self.state(), serde_json::from_slice::<Body>(&request.body).unwrap_or_default());
         let thread = ["thread-id", "thread_id", "session_id"].into_iter().find_map(header);
@@ -77,6 +87,9 @@ impl Shared {
             Answer::Nothing => return sse::failure(400, "the scenario has no reply for this request"),
             Answer::Silence => return sse::silence(),
         };
+        if let Err(error) = cue::give(&self.cue, &reply) {
+            return sse::failure(400, &error.to_string());
+        }
         if matches!(reply.action, Action::Stall) {
             self.stalled.notify_one();
         }
@@ -90,9 +103,10 @@ impl Shared {
         let outputs = || state.script.histories.outputs(&thread).take_while(|_| looks_back).map(ToolOutput);
         let tasks = outputs().filter(|output| output.json()["task_name"].is_string()).count();
         let speaker = Speaker {
-            dialect: self.dialect,
+            release: self.release,
             offer,
             steer_gate: &self.steer_gate,
+            is_verbatim: reply.returns.is_some(),
             subagent: outputs().find_map(|output| output.json().get("agent_id").cloned()),
             has_open_tasks: tasks > 0 && tasks > state.script.histories.subagent_notices(&thread),
             session: outputs().find_map(ToolOutput::session),
@@ -103,9 +117,15 @@ impl Shared {
 
 impl Model {
     /// `folder` is one that the model's commands can reach.
-    pub async fn start(listener: TcpListener, dialect: Dialect, folder: &Path) -> Self {
+    pub async fn start(listener: TcpListener, release: Release, folder: &Path) -> Self {
         let steer_gate = folder.join("steered");
-        let shared = Arc::new(Shared { state: Mutex::default(), stalled: Notify::new(), dialect, steer_gate });
+        let shared = Arc::new(Shared {
+            state: Mutex::default(),
+            stalled: Notify::new(),
+            release,
+            steer_gate,
+            cue: cue_in(folder),
+        });
         let responder = Arc::clone(&shared);
         // wiremock's own record would keep every request whole, history and all.
         let server = MockServer::builder().listener(listener).disable_request_recording().start().await;
@@ -131,6 +151,10 @@ impl Model {
         }
         state.script.begin(thread, replies);
         Ok(())
+    }
+
+    pub fn review_as(&self, approval: Approval) {
+        self.shared.state().reviewer_accepts = matches!(approval, Approval::Accept | Approval::AcceptForSession);
     }
 
     /// Ends the turn: its requests, and the replies that nobody asked for.

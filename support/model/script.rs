@@ -6,11 +6,13 @@ use std::{
 };
 
 use super::input::{Body, Histories};
-use crate::domain::{
-    call::{Call, Reply, Uses},
-    dialect,
-    observation::Moment,
-    request::{ID_PREFIX, Input, Request, Served},
+use crate::{
+    domain::{
+        call::{Call, Reply, Uses},
+        observation::Moment,
+        request::{ID_PREFIX, Input, Request, Served},
+    },
+    spec::wording,
 };
 
 /// How often a `repeat` reply answers. Codex sets no limit on a Stop hook that keeps blocking.
@@ -41,7 +43,7 @@ pub(super) enum Answer {
     Reply(Served, Reply),
     /// The script has run out.
     Nothing,
-    /// The request is no part of the script: see [`dialect::is_subagent_notice`].
+    /// The request is no part of the script: see [`wording::is_subagent_notice`].
     Silence,
 }
 
@@ -71,7 +73,7 @@ impl Script {
         let (repeated, new) = self.histories.add(thread, &body.input);
         self.give_a_queue(thread, &new);
         let reply = self.queues.get_mut(thread).and_then(Queue::next);
-        if reply.is_none() && !new.is_empty() && new.iter().all(|input| dialect::is_subagent_notice(&input.text)) {
+        if reply.is_none() && !new.is_empty() && new.iter().all(|input| wording::is_subagent_notice(&input.text)) {
             return Answer::Silence;
         }
         let id = self.next_id(thread);

@@ -5,11 +5,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::offer::Offer;
-use crate::domain::{
-    call::{Call, Shell},
-    dialect::Dialect,
-    matcher,
-    text::shell_word,
+use crate::{
+    domain::{
+        call::{Call, Shell},
+        matcher,
+        text::shell_word,
+    },
+    spec::{Release, tools},
 };
 
 /// The longest that Codex waits for a command before it goes on without the result.
@@ -23,9 +25,11 @@ const PATIENCE: &str = r#"// @exec: {"yield_time_ms": 600000}"#;
 
 /// What a call needs that its script cannot know.
 pub(super) struct Speaker<'a> {
-    pub dialect: Dialect,
+    pub release: Release,
     pub offer: &'a Offer,
     pub steer_gate: &'a Path,
+    /// The call is a recorded one, of which nothing may be trimmed or cut.
+    pub is_verbatim: bool,
     /// The subagent that was started last.
     pub subagent: Option<Value>,
     /// A subagent was started under a task's name, and its end has not been told yet.
@@ -42,6 +46,9 @@ impl Speaker<'_> {
             Call::Steer(_) => run(format!("read -r steered < {}", shell_word(&self.steer_gate.to_string_lossy()))),
             Call::Patch { heredoc: true, .. } => run(call.command().unwrap_or_default()),
             Call::Patch { .. } if self.offer.is_code_mode() => script_of(id, "apply_patch", &json!(call.command())),
+            Call::Patch { patch, .. } if self.is_verbatim && patch.starts_with("*** Begin Patch") => {
+                freeform(id, "apply_patch", patch)
+            }
             Call::Patch { .. } => freeform(id, "apply_patch", &call.command().unwrap_or_default()),
             Call::Code(script) => freeform(id, "exec", script),
             Call::Tool { name, namespace, args } => self.function(id, namespace.as_deref(), name, args),
@@ -49,7 +56,7 @@ impl Speaker<'_> {
                 script_of(id, &matcher::mcp_name(server, tool), args)
             }
             Call::Mcp { server, tool, args } => {
-                let (namespace, name) = self.dialect.mcp_call(server, tool);
+                let (namespace, name) = tools::mcp_call(self.release, server, tool);
                 self.function(id, namespace.as_deref(), &name, args)
             }
             Call::Spawn { task, agent_type, .. } => {
@@ -83,6 +90,7 @@ impl Speaker<'_> {
             "yield_time_ms": if shell.background { BACKGROUND_WAIT_MS } else { LONGEST_WAIT_MS },
             "tty": shell.background.then_some(true),
             "workdir": shell.workdir,
+            "max_output_tokens": self.is_verbatim.then_some(tools::WHOLE_OUTPUT_TOKENS),
             "sandbox_permissions": shell.escalate.then_some("require_escalated"),
             "justification": shell.escalate.then_some("The script asks for it."),
         });
@@ -92,7 +100,7 @@ impl Speaker<'_> {
     /// A direct call, or a script around it where the model is not offered the tool directly.
     fn function(&self, id: &str, namespace: Option<&str>, name: &str, args: &Value) -> Value {
         let is_offered = self.offer.has(name);
-        let usual = if is_offered { self.offer.namespace_of(name) } else { self.dialect.namespace_of(name) };
+        let usual = if is_offered { self.offer.namespace_of(name) } else { tools::namespace_of(self.release, name) };
         let namespace = namespace.or(usual);
         if self.offer.is_code_mode() && !is_offered {
             let full_name = namespace.map_or(name.into(), |namespace| format!("{namespace}__{name}"));

@@ -18,10 +18,7 @@ pub(super) fn response(served: &Served, reply: &Reply, speaker: &Speaker) -> Res
     let items = match &reply.action {
         Action::Http(status) => return failure(*status, "a scripted failure"),
         Action::Stall => return ResponseTemplate::new(200).set_delay(UNTIL_INTERRUPTED),
-        Action::Say(text) => {
-            let content = [json!({ "type": "output_text", "text": text })];
-            vec![json!({ "type": "message", "role": "assistant", "id": id, "content": content })]
-        }
+        Action::Say(text) => vec![said(id, text)],
         Action::Calls(_) => {
             // Codex makes up ids for the calls in a script. It reports this item before them, with our id.
             let thought = speaker.offer.has("exec").then(|| json!({ "type": "reasoning", "id": id, "summary": [] }));
@@ -38,12 +35,24 @@ pub(super) fn response(served: &Served, reply: &Reply, speaker: &Speaker) -> Res
     stream(&events)
 }
 
+fn said(id: &str, text: &str) -> Value {
+    json!({ "type": "message", "role": "assistant", "id": id, "content": [{ "type": "output_text", "text": text }] })
+}
+
 /// A complete response with nothing in it.
 pub(super) fn silence() -> ResponseTemplate {
-    stream(
-        &["response.created", "response.completed"]
-            .map(|kind| json!({ "type": kind, "response": { "id": "silence" } })),
-    )
+    aside(None)
+}
+
+/// A complete response that is no part of the script.
+pub(super) fn message(text: &str) -> ResponseTemplate {
+    aside(Some(json!({ "type": "response.output_item.done", "item": said("aside", text) })))
+}
+
+fn aside(item: Option<Value>) -> ResponseTemplate {
+    let [created, completed] =
+        ["response.created", "response.completed"].map(|kind| json!({ "type": kind, "response": { "id": "aside" } }));
+    stream(&Vec::from_iter([created].into_iter().chain(item).chain([completed])))
 }
 
 fn stream(events: &[Value]) -> ResponseTemplate {

@@ -1,7 +1,8 @@
 //! The files in which taps write down what they see, as they go, since a tap can be killed.
 //!
 //! One run of a hook has `<name>.log`, and its bytes as they were in `<name>.stdin`, `.stdout` and
-//! `.stderr`. The tap holds a lock on the log for as long as it lives, and adds the name to a list.
+//! `.stderr`. The witness writes `.activity`, and the instruments `.inspected`. The tap holds a lock on the log for
+//! as long as it lives, and adds the name to a list.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -12,10 +13,15 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::observation::{Exit, Moment, Observation};
+use crate::domain::{
+    activity::{Activity, Inspection},
+    observation::{Exit, Moment, Observation},
+};
 
 /// The file that lists the runs, one a line, in the order in which they started.
 pub(super) const STARTED: &str = ".started";
+
+const ACTIVITY: &str = "activity";
 
 /// One line of a log.
 #[derive(Serialize, Deserialize)]
@@ -30,8 +36,11 @@ pub(super) enum Entry {
         stdin_unread: bool,
         millis: u64,
     },
+    Inspected(Box<Inspection>),
     /// Nothing holds the hook's output open any more.
-    OutputClosed,
+    OutputClosed {
+        millis: u64,
+    },
 }
 
 /// The tap's side. A file that cannot be written must not change what the hook does, so most errors are dropped.
@@ -60,9 +69,20 @@ impl Log {
     /// Adds to what is kept of `stream`: `stdin`, `stdout` or `stderr`.
     pub fn add_bytes(&self, stream: &str, bytes: &[u8]) {
         if !bytes.is_empty() {
-            let file = File::options().append(true).create(true).open(self.path.with_extension(stream));
+            let file = File::options().append(true).create(true).open(self.beside(stream));
             file.and_then(|mut file| file.write_all(bytes)).ok();
         }
+    }
+
+    /// All that is known so far. The last whole line counts.
+    pub fn add_activity(&self, activity: &Activity) {
+        if let Ok(line) = serde_json::to_string(activity) {
+            self.add_bytes(ACTIVITY, (line + "\n").as_bytes());
+        }
+    }
+
+    pub fn beside(&self, extension: &str) -> PathBuf {
+        self.path.with_extension(extension)
     }
 }
 
@@ -81,13 +101,15 @@ pub(super) fn read(log: &Path) -> io::Result<Option<Observation>> {
     let (entries, stdin) = (fs::read(log)?, text("stdin"));
     let Some(event) = event_in(&stdin).map(str::to_owned) else { return Ok(None) };
     let mut seen = Observation { event, stdin, stdout: text("stdout"), stderr: text("stderr"), ..Default::default() };
+    seen.activity = text(ACTIVITY).lines().rev().find_map(|line| serde_json::from_str(line).ok());
     for entry in serde_json::Deserializer::from_slice(&entries).into_iter().map_while(Result::ok) {
         match entry {
             Entry::Started { command, began } => (seen.command, seen.began) = (command, began),
+            Entry::Inspected(inspection) => seen.inspection = Some(*inspection),
             Entry::Ended { exit, stdin_unread, millis } => {
                 (seen.exit, seen.stdin_unread, seen.millis) = (Some(exit), stdin_unread, Some(millis));
             }
-            Entry::OutputClosed => seen.output_closed = true,
+            Entry::OutputClosed { millis } => (seen.output_closed, seen.closed_millis) = (true, Some(millis)),
         }
     }
     Ok(Some(seen))

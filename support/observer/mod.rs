@@ -4,9 +4,12 @@
 //! No tap ever waits for the observer, so it can read them as late as it likes.
 
 mod feed;
+mod instruments;
 mod log;
+mod places;
 mod shell;
 pub(crate) mod tap;
+mod witness;
 
 use std::{
     ffi::OsString,
@@ -19,6 +22,7 @@ use std::{
 
 use tokio::{sync::Mutex, time::sleep};
 
+pub(crate) use self::shell::of_account as shell_of_account;
 use crate::{
     domain::{
         error::{Context, Result},
@@ -28,6 +32,8 @@ use crate::{
     sandbox::{Sandbox, files},
 };
 
+/// A file of this name in the observer's folder tells the taps to do without the witness.
+const NO_WITNESS: &str = ".no-witness";
 /// How often the logs are looked at while a hook is awaited.
 const PAUSE: Duration = Duration::from_millis(2);
 
@@ -66,11 +72,11 @@ impl Runs {
 impl Observer {
     /// Gets ready to observe the hooks of a sandbox, or says why they cannot be observed.
     /// `undo` is shell code that takes back variables which are meant for Codex alone.
-    pub fn watch(sandbox: &Sandbox, undo: &str) -> Result<Self, String> {
+    pub async fn watch(sandbox: &Sandbox, undo: &str, limit: Duration) -> Result<Self, String> {
         let shell = shell::of_account(sandbox.variables())?;
         shell::check_dotenv(&sandbox.codex_home)?;
         let observer = Self::set_up(sandbox, undo).map_err(|error| format!("hooktrace {error}"))?;
-        shell::probe(&shell, sandbox.variables_with(&observer.variables))?;
+        shell::probe(&shell, sandbox, &observer.variables, limit).await?;
         Ok(observer)
     }
 
@@ -86,6 +92,15 @@ impl Observer {
             Ok(Mutex::new(Runs { list: BufReader::new(list), line: String::new() }))
         };
         Ok(Self { uncollected: runs()?, untold: runs()?, lost: OnceLock::new(), variables, folder })
+    }
+
+    pub fn switch_off_the_witness(&self) -> Result<()> {
+        files::write(&self.folder.join(NO_WITNESS), "")
+    }
+
+    /// Has each hook that starts from now on run with the instruments.
+    pub fn inspect(&self) -> Result<()> {
+        instruments::install(&self.folder)
     }
 
     /// Adds every hook that has started since the last call, once it has ended.
@@ -141,8 +156,8 @@ mod tests {
 
     #[tokio::test]
     async fn thousands_of_runs_wait_for_one_collection_and_keep_their_order() {
-        let (sandbox, _) = Sandbox::new(false).unwrap();
-        let observer = Observer::watch(&sandbox, "").unwrap();
+        let (sandbox, _) = Sandbox::new(&Default::default()).unwrap();
+        let observer = Observer::watch(&sandbox, "", Duration::from_secs(60)).await.unwrap();
         for run in 0..5_000 {
             let log = log::Log::begin(&observer.folder, "true".into(), Moment(run)).unwrap();
             log.add_bytes("stdin", br#"{"hook_event_name":"Stop"}"#);
@@ -153,10 +168,10 @@ mod tests {
         assert_eq!([observer.next_start().await.began, observer.next_start().await.began], [Moment(0), Moment(1)]);
     }
 
-    #[test]
-    fn the_loss_of_the_folder_is_known() {
-        let (sandbox, _) = Sandbox::new(false).unwrap();
-        let observer = Observer::watch(&sandbox, "").unwrap();
+    #[tokio::test]
+    async fn the_loss_of_the_folder_is_known() {
+        let (sandbox, _) = Sandbox::new(&Default::default()).unwrap();
+        let observer = Observer::watch(&sandbox, "", Duration::from_secs(60)).await.unwrap();
         assert_eq!(observer.lost(), None);
         fs::remove_dir_all(&observer.folder).unwrap();
         assert_eq!(observer.lost().unwrap(), "the sandbox's `observed` folder was removed");

@@ -7,17 +7,19 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs,
+    fs::File,
+    os::fd::AsFd,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    time::Duration,
 };
 
 use nix::unistd::{User, getuid};
 
 use crate::{
     domain::{error::Result, text::shell_word},
+    inventory::dot_env,
     os::FALLBACK_SHELLS,
-    sandbox::{UNSET, files},
+    sandbox::{Sandbox, UNSET, files},
 };
 
 type Environment = BTreeMap<String, OsString>;
@@ -32,7 +34,7 @@ const ZSH_FILE: &str = ".zshenv";
 const PROBE: (&str, i32) = (": hooktrace probe", 42);
 
 /// The shell that Codex picks: the account's if it knows that kind, or else the first fallback that is installed.
-pub(super) fn of_account(environment: &Environment) -> Result<PathBuf, String> {
+pub(crate) fn of_account(environment: &Environment) -> Result<PathBuf, String> {
     let account = User::from_uid(getuid()).ok().flatten().map(|user| user.shell).unwrap_or_default();
     let kind = account.file_stem().and_then(|stem| stem.to_str());
     let kind = kind.filter(|kind| ["bash", "zsh", "sh", "pwsh", "powershell"].contains(kind));
@@ -51,9 +53,10 @@ pub(super) fn of_account(environment: &Environment) -> Result<PathBuf, String> {
 
 /// Codex loads `.env` from its home into its own environment, over whatever it was given.
 pub(super) fn check_dotenv(codex_home: &Path) -> Result<(), String> {
-    let text = String::from_utf8_lossy(&fs::read(codex_home.join(".env")).unwrap_or_default()).into_owned();
-    let mut names = text.lines().filter_map(|line| line.split_once('=')?.0.split_whitespace().last());
-    names.find(|name| WITHHELD.contains(name)).map_or(Ok(()), |name| Err(format!(".env in Codex's home sets {name}")))
+    let mut names = dot_env(codex_home).into_iter().map(|(name, _)| name);
+    names
+        .find(|name| WITHHELD.contains(&&**name))
+        .map_or(Ok(()), |name| Err(format!(".env in Codex's home sets {name}")))
 }
 
 /// Writes the start-up files of both shells into `folder`, and gives the variables that Codex needs.
@@ -99,12 +102,23 @@ fi
 }
 
 /// Starts the shell as Codex will, to see that nothing else, such as the system's zshenv, keeps it from our file.
-pub(super) fn probe(shell: &Path, environment: Environment) -> Result<(), String> {
-    let mut command = Command::new(shell);
-    command.args(["-c", PROBE.0]).env_clear().envs(environment).current_dir("/");
-    match command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status() {
-        Ok(status) if status.code() == Some(PROBE.1) => Ok(()),
-        Ok(_) => Err(format!("{} does not read the start-up file that it is given", shell.display())),
-        Err(cause) => Err(format!("{} cannot be started: {cause}", shell.display())),
+pub(super) async fn probe(
+    shell: &Path,
+    sandbox: &Sandbox,
+    variables: &[(String, OsString)],
+    limit: Duration,
+) -> Result<(), String> {
+    let cannot_start = |cause: String| format!("{} cannot be started: {cause}", shell.display());
+    let arguments = ["-c", PROBE.0].map(String::from);
+    let started = File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/null")
+        .and_then(|null| sandbox.spawn_in("/".as_ref(), shell, &arguments, variables, [null.as_fd(); 3]));
+    let mut process = started.map_err(|cause| cannot_start(cause.to_string()))?;
+    match tokio::time::timeout(limit, process.wait()).await {
+        Ok(Ok(status)) if status.code() == Some(PROBE.1) => Ok(()),
+        Ok(Err(cause)) => Err(cannot_start(cause)),
+        _ => Err(format!("{} does not read the start-up file that it is given", shell.display())),
     }
 }

@@ -5,6 +5,7 @@ use std::{
     ffi::{OsStr, OsString},
     io::{self, Read, Write},
     os::unix::{ffi::OsStrExt, process::CommandExt},
+    path::Path,
     process::{Child, Command, Stdio},
     sync::Arc,
     thread,
@@ -12,8 +13,12 @@ use std::{
 };
 
 use super::{
+    NO_WITNESS,
     feed::Feed,
+    instruments,
     log::{Entry, Log},
+    places::Places,
+    witness::Witness,
 };
 use crate::{
     domain::observation::{GAP, Moment},
@@ -30,29 +35,36 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     let [folder, shell, command, variables @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
     let mut launch = Command::new(shell);
     launch.arg("-c").arg(command).envs(variables.iter().filter_map(|variable| name_and_value(variable)));
-    let Ok(log) = Log::begin(folder.as_ref(), command.to_string_lossy().into(), began).map(Arc::new) else {
-        return Err(launch.exec());
-    };
+    let (folder, command) = (Path::new(folder), command.to_string_lossy());
+    let Ok(log) = Log::begin(folder, command.to_string(), began).map(Arc::new) else { return Err(launch.exec()) };
     process::ignore_broken_pipes();
-
+    let places = Places::of_this_process(folder.parent().unwrap_or(folder), &command);
+    let is_inspected = instruments::attach(&mut launch, folder, &log);
+    let mut witness = Witness::new(&log, &places, !folder.join(NO_WITNESS).exists());
     let (feed, stdin, feeder) = Feed::start(&log)?;
+    let mut hook = witness.spawn(launch.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let started = Instant::now();
-    let mut hook = process::spawn_with_own_signals(launch.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     // It holds the hook's stdin open.
     drop(launch);
     let watchdog = start_watchdog(&hook, &log);
     let (stdout, stderr) = (hook.stdout.take(), hook.stderr.take());
     // To Codex a hook runs until it has exited and nothing holds its output open, in either order.
-    let status = thread::scope(|scope| {
-        scope.spawn(|| stdout.map(|output| relay(output, io::stdout(), "stdout", &log)));
-        scope.spawn(|| stderr.map(|output| relay(output, io::stderr(), "stderr", &log)));
+    let (status, closed) = thread::scope(|scope| {
+        let relays = [
+            scope.spawn(|| stdout.map(|output| relay(output, io::stdout(), "stdout", &log))),
+            scope.spawn(|| stderr.map(|output| relay(output, io::stderr(), "stderr", &log))),
+        ];
         let status = hook.wait()?;
         let (stdin_unread, millis) = (feed.finish(), started.elapsed().as_millis() as u64);
         log.add(&Entry::Ended { exit: status.into(), stdin_unread, millis });
+        witness.finish();
+        if is_inspected {
+            log.add(&Entry::Inspected(instruments::read(&log, &places).into()));
+        }
         watchdog.and_then(|mut watchdog| watchdog.kill().and_then(|()| watchdog.wait())).ok();
-        io::Result::Ok(status)
+        io::Result::Ok((status, relays.into_iter().filter_map(|relay| relay.join().ok()?).max()))
     })?;
-    log.add(&Entry::OutputClosed);
+    log.add(&Entry::OutputClosed { millis: (closed.unwrap_or(started) - started).as_millis() as u64 });
     feeder.join().ok();
     process::end_with(status)
 }
@@ -71,7 +83,8 @@ fn start_watchdog(hook: &Child, log: &Log) -> io::Result<Child> {
 }
 
 /// Passes one of the hook's outputs to Codex. Logs its start as it comes, and its end once that is known.
-fn relay(mut from: impl Read, mut to: impl Write, stream: &str, log: &Log) {
+/// Says when it was closed.
+fn relay(mut from: impl Read, mut to: impl Write, stream: &str, log: &Log) -> Instant {
     let (mut buffer, mut passed, mut end) = (vec![0; 64 << 10], 0, VecDeque::new());
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         let chunk = &buffer[..length];
@@ -88,4 +101,5 @@ fn relay(mut from: impl Read, mut to: impl Write, stream: &str, log: &Log) {
         }
     }
     log.add_bytes(stream, end.make_contiguous());
+    Instant::now()
 }

@@ -10,13 +10,15 @@ use nix::{
     poll::{PollFd, PollFlags, poll},
 };
 
-/// Closes all but stdin, stdout and stderr. Only for a helper that has opened nothing yet.
-pub(super) fn close_inherited() {
+/// Closes all but stdin, stdout, stderr and `kept`. Only for a helper that will use none of the others again.
+pub(super) fn close_inherited(kept: &[RawFd]) {
     let open: Vec<RawFd> = match fs::read_dir("/dev/fd") {
         Ok(listing) => listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect(),
         Err(_) => (0..4096).collect(),
     };
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
+    for descriptor in
+        open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO && !kept.contains(descriptor))
+    {
         // SAFETY: nothing in this process owns the descriptor.
         unsafe { libc::close(descriptor) };
     }

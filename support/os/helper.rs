@@ -82,6 +82,8 @@ pub(super) fn install(sandbox: &Path) -> io::Result<()> {
     let mut program = program.lock().unwrap_or_else(PoisonError::into_inner);
     let identity = |file: Metadata| (file.dev(), file.ino());
     let (own, path) = (identity(program.metadata()?), program_in(sandbox));
+    // An earlier keeper may have been refused its containment.
+    fs::remove_file(&path).ok();
     let is_own = |path: &Path| path.metadata().is_ok_and(|file| identity(file) == own);
     if super::uses_linux_calls() && is_own(OWN_PROGRAM.as_ref()) {
         return symlink(OWN_PROGRAM, path);
@@ -94,12 +96,13 @@ pub(super) fn install(sandbox: &Path) -> io::Result<()> {
     io::copy(&mut *program, &mut File::options().write(true).create_new(true).mode(0o700).open(path)?).map(drop)
 }
 
-/// Makes a link into /proc name this very process, so that a shell which opens it gets this program too.
+/// Makes a link into /proc name this very thread, so that a shell which opens it gets this program too.
+/// A contained process may look into no other thread of the keeper.
 pub(super) fn share(sandbox: &Path) -> io::Result<()> {
     let path = program_in(sandbox);
     if path.is_symlink() {
         fs::remove_file(&path)?;
-        symlink(fs::canonicalize("/proc/self")?.join("exe"), path)?;
+        symlink(fs::canonicalize("/proc/thread-self")?.join("exe"), path)?;
     }
     Ok(())
 }

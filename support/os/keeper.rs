@@ -7,7 +7,6 @@ use std::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::{net::UnixStream, process::ExitStatusExt},
     },
-    path::Path,
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
         Arc,
@@ -18,10 +17,10 @@ use std::{
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 use super::{
+    containment::Policy,
     helper,
-    wire::{self, Ending, Launch, Order, Ticket},
+    wire::{self, Ending, Launch, Order, Ready, Ticket},
 };
-use crate::domain::error::{Context, Result, bail};
 
 /// Dropping it ends every process of the run and, unless told to keep it, removes the folder.
 #[derive(Debug)]
@@ -29,29 +28,44 @@ pub(crate) struct Keeper {
     socket: Arc<UnixStream>,
     tickets: AtomicU64,
     process: Child,
+    pub ready: Ready,
+}
+
+/// Why there is no keeper.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    /// The system refuses the policy's means.
+    Unenforceable(String),
+    Failed(io::Error),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(cause: io::Error) -> Self {
+        Self::Failed(cause)
+    }
 }
 
 impl Keeper {
-    /// With `isolated_port`, the run gets a network of loopback alone, in which that port is bound.
-    pub fn start(folder: &Path, isolated_port: Option<u16>) -> io::Result<Self> {
+    /// Also gives the ports that are bound in the run's own network, if it has one.
+    /// A keeper that cannot enforce `policy` ends, and leaves the folder as it was.
+    pub fn start(policy: &Policy) -> Result<(Self, Vec<TcpListener>), Refusal> {
         let (socket, theirs) = UnixStream::pair()?;
-        helper::install(folder)?;
-        let (program, arguments) = helper::in_sandbox(folder, "keeper");
+        helper::install(&policy.folder)?;
+        let (program, arguments) = helper::in_sandbox(&policy.folder, "keeper");
         let mut command = Command::new(program);
-        command.args(arguments).arg(folder).args(isolated_port.map(|port| port.to_string()));
-        let process = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        Ok(Self { socket: socket.into(), tickets: 0.into(), process })
-    }
-
-    /// The port that a keeper without network has bound inside its namespace.
-    pub fn isolated_listener(&self) -> Result<TcpListener> {
-        match wire::receive::<Option<String>>(&self.socket).context("the keeper process died")? {
-            (None, mut files) if !files.is_empty() => Ok(files.remove(0).into()),
-            (cause, _) => bail!(
-                "--no-network cannot be enforced: {}. It needs Linux, and either root or unprivileged user namespaces.",
-                cause.unwrap_or_default()
-            ),
+        command.args(arguments).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        let process = command.spawn()?;
+        // It holds the keeper's end of the socket open.
+        drop(command);
+        let mut keeper = Self { socket: socket.into(), tickets: 0.into(), process, ready: Ready::default() };
+        wire::send(&keeper.socket, policy, &[])?;
+        let (answer, _) = wire::receive::<Result<Ready, String>>(&keeper.socket)?;
+        keeper.ready = answer.map_err(Refusal::Unenforceable)?;
+        let mut listeners = Vec::new();
+        for _ in 0..keeper.ready.listeners {
+            listeners.extend(wire::receive::<()>(&keeper.socket)?.1.into_iter().map(TcpListener::from));
         }
+        Ok((keeper, listeners))
     }
 
     pub fn spawn(&self, launch: Launch, [stdin, stdout, stderr]: [BorrowedFd; 3]) -> io::Result<Process> {

@@ -5,16 +5,15 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ffi::OsString,
     fs::{self, File},
     io::{self, IsTerminal},
     os::{
         fd::{AsFd, OwnedFd},
         unix::{fs::PermissionsExt, net::UnixStream, process::ExitStatusExt},
     },
-    path::{Path, PathBuf},
-    process::Command,
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread,
 };
 
 use nix::{
@@ -24,9 +23,11 @@ use nix::{
 };
 
 use super::{
-    descriptors, helper, network, process,
+    containment::{Means, Policy},
+    descriptors, helper, process,
     strays::Search,
-    wire::{self, Ending, Launch, Order, Ticket},
+    tracer,
+    wire::{self, Ending, Launch, Order, Ready, Ticket},
 };
 
 const ANY_CHILD: Pid = Pid::from_raw(-1);
@@ -34,7 +35,7 @@ const ANY_CHILD: Pid = Pid::from_raw(-1);
 const MAX_ROUNDS: usize = 1_000;
 
 struct Family {
-    sandbox: PathBuf,
+    policy: Policy,
     search: Search,
     /// The processes that the run asked for, each with the pipe that awaits its ending.
     children: HashMap<Pid, (Ticket, File)>,
@@ -44,51 +45,86 @@ fn locked(family: &Mutex<Family>) -> MutexGuard<'_, Family> {
     family.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The arguments are the sandbox's folder and, for a network of loopback alone, the model's port.
-pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
-    descriptors::close_inherited();
-    let sandbox = Path::new(arguments.first().ok_or(io::ErrorKind::InvalidInput)?);
+/// Its stdin is the socket, on which the policy comes first.
+pub(crate) fn serve() -> io::Result<()> {
+    descriptors::close_inherited(&[]);
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     unistd::setsid()?;
     process::hang_up_on_signals()?;
-    helper::share(sandbox)?;
-    // A user namespace can be entered only while there is one thread.
-    if let Some(port) = arguments.get(1).and_then(|port| port.to_str()?.parse().ok()) {
-        match network::isolate(port) {
-            Ok(listener) => wire::send(&socket, &None::<String>, &[listener.as_fd()]),
-            Err(cause) => wire::send(&socket, &Some(cause.to_string()), &[]),
-        }
-        .ok();
-    }
+    let (policy, _) = wire::receive::<Policy>(&socket)?;
+    let (Some(parent), Some(name)) = (policy.folder.parent(), policy.folder.file_name()) else {
+        return Err(io::ErrorKind::InvalidInput.into());
+    };
+    // Once the run is contained, only this leads to a parent that can be written.
+    let parent = File::open(parent)?;
+    let listeners = match policy.isolate_process() {
+        Ok(listeners) => listeners,
+        Err(cause) => return refuse(&socket, &cause),
+    };
 
-    let family = Family { sandbox: sandbox.into(), search: Search::begin(), children: HashMap::new() };
+    let family = Family { policy: policy.clone(), search: Search::begin(), children: HashMap::new() };
     let (family, deaths) = (Arc::new(Mutex::new(family)), SigSet::from(signal::SIGCHLD));
     deaths.thread_block()?;
     let reaped = Arc::clone(&family);
-    std::thread::spawn(move || {
+    thread::spawn(move || {
         while deaths.wait().is_ok() {
             locked(&reaped).reap();
         }
     });
+    let contained = || {
+        let ready = get_ready(&policy, listeners.len())?;
+        // If the run has died by now, no order comes either.
+        wire::send(&socket, &Ok::<_, String>(ready), &[]).ok();
+        listeners.into_iter().for_each(|listener| _ = wire::send(&socket, &(), &[listener.as_fd()]));
+        io::Result::Ok(obey(&socket, &family))
+    };
+    let keep = match thread::scope(|scope| scope.spawn(contained).join()).unwrap_or(Ok(false)) {
+        Ok(keep) => keep,
+        Err(cause) => return refuse(&socket, &cause),
+    };
+    locked(&family).sweep();
+    if keep {
+        return fs::remove_file(helper::program_in(&policy.folder));
+    }
+    policy.release_folder();
+    unistd::fchdir(parent)?;
+    remove(name.as_ref())
+}
 
+fn refuse(socket: &UnixStream, cause: &io::Error) -> io::Result<()> {
+    wire::send(socket, &Err::<Ready, _>(cause.to_string()), &[])
+}
+
+/// Restricts the calling thread.
+fn get_ready(policy: &Policy, listeners: usize) -> io::Result<Ready> {
+    let gaps = policy.restrict_thread()?.into_iter().map(Into::into).collect();
+    helper::share(&policy.folder)?;
+    let view = match policy.means {
+        Means::Namespaces => Some(fs::canonicalize("/proc/self")?.join("root")),
+        _ => None,
+    };
+    Ok(Ready { gaps, view, listeners })
+}
+
+/// Carries out orders until the socket closes. Says whether the folder is to be kept.
+fn obey(socket: &UnixStream, family: &Mutex<Family>) -> bool {
     let mut keep = false;
-    while let Ok((order, files)) = wire::receive(&socket) {
+    while let Ok((order, files)) = wire::receive(socket) {
         match order {
-            Order::Spawn(ticket, launch) => locked(&family).spawn(ticket, launch, files),
-            Order::Interrupt(ticket) => locked(&family).interrupt(ticket),
-            Order::Sweep => drop(wire::send(&socket, &locked(&family).sweep(), &[])),
+            Order::Spawn(ticket, launch) => locked(family).spawn(ticket, launch, files),
+            Order::Interrupt(ticket) => locked(family).interrupt(ticket),
+            Order::Sweep => drop(wire::send(socket, &locked(family).sweep(), &[])),
             Order::Keep => keep = true,
         }
     }
-    locked(&family).sweep();
-    if keep { fs::remove_file(helper::program_in(sandbox)) } else { remove(sandbox) }
+    keep
 }
 
 impl Family {
     fn spawn(&mut self, ticket: Ticket, launch: Launch, files: Vec<OwnedFd>) {
         let Ok([stdin, stdout, stderr, ending]) = <[OwnedFd; 4]>::try_from(files) else { return };
         let has_terminal = stdin.is_terminal();
-        let mut command = Command::new(&launch.program);
+        let mut command = self.policy.command(&launch.program);
         command.args(launch.arguments).env_clear().envs(launch.variables).current_dir(launch.cwd);
         match process::spawn_in_session(command.stdin(stdin).stdout(stdout).stderr(stderr), has_terminal) {
             Ok(child) => drop(self.children.insert(Pid::from_raw(child.id().cast_signed()), (ticket, ending.into()))),
@@ -130,8 +166,10 @@ impl Family {
                 break;
             }
             let leaders: HashSet<Pid> = self.children.keys().copied().collect();
-            let found = self.search.find(&self.sandbox, &leaders);
-            let unasked = found.iter().filter(|each| each.is_topmost && !leaders.contains(&each.pid));
+            let found = self.search.find(&self.policy.folder, &leaders);
+            let unasked = found
+                .iter()
+                .filter(|each| each.is_topmost && !leaders.contains(&each.pid) && each.name != tracer::NAME);
             orphans.get_or_insert_with(|| unasked.map(|each| each.name.clone()).collect());
             // Where the search finds nothing, as without `ps`, the groups can still be reached.
             if found.is_empty() {

@@ -1,13 +1,15 @@
 //! Every `unsafe` block and all that differs between systems.
 
+pub(crate) mod containment;
 pub(crate) mod descriptors;
 pub(crate) mod helper;
+pub(crate) mod inside;
 pub(crate) mod keeper;
 pub(crate) mod keeper_process;
-mod network;
 pub(crate) mod process;
 pub(crate) mod pty;
 mod strays;
+pub(crate) mod tracer;
 pub(crate) mod wire;
 
 /// The shells that Codex tries, in order, when it does not know the account's.

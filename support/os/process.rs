@@ -58,13 +58,16 @@ pub(super) fn hang_up_on_signals() -> nix::Result<()> {
     extern "C" fn hang_up(_: libc::c_int) {
         shutdown(libc::STDIN_FILENO, Shutdown::Both).ok();
     }
+    extern "C" fn do_nothing(_: libc::c_int) {}
     for each in Signal::iterator().filter(|each| ![Signal::SIGKILL, Signal::SIGSTOP].contains(each)) {
         let action = match each {
             Signal::SIGPIPE => SigHandler::SigIgn,
             Signal::SIGHUP | Signal::SIGINT | Signal::SIGTERM => SigHandler::Handler(hang_up),
+            // Without a handler macOS throws it away, even while it is blocked and awaited.
+            Signal::SIGCHLD => SigHandler::Handler(do_nothing),
             _ => SigHandler::SigDfl,
         };
-        // SAFETY: the one handler makes a single call, which is async-signal-safe.
+        // SAFETY: the handlers make at most one call, which is async-signal-safe.
         unsafe { signal::signal(each, action) }?;
     }
     Ok(())

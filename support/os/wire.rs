@@ -19,6 +19,17 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 /// Names a process. Unlike a process id, it is never used twice.
 pub(crate) type Ticket = u64;
 
+/// A keeper's answer to its policy, unless that cannot be enforced.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Ready {
+    /// What the policy's means leave open.
+    pub gaps: Vec<String>,
+    /// Where the files can be seen as the run sees them, if it has a view of its own.
+    pub view: Option<PathBuf>,
+    /// So many messages follow, each with a port that is bound in the run's own network.
+    pub listeners: usize,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
     /// Comes with stdin, stdout, stderr, and a pipe for the [`Ending`].

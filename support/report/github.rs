@@ -1,83 +1,56 @@
-//! Faults as GitHub Actions shows them: annotations on the lines that declare the hooks, and a summary.
+//! A report's faults as GitHub Actions shows them: annotations on the lines that declare the hooks.
 
-use std::path::{Path, PathBuf};
-
-use crate::{
-    domain::{handler::Handler, text},
-    judge::Finding,
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-/// The faults of one release or scenario.
-pub(crate) struct Section<'a> {
-    pub title: String,
-    pub faults: &'a [Finding],
-    /// The folder from which the files of its hooks are counted.
-    pub root: Option<&'a Path>,
-    /// The file for a fault that is about no hook.
-    pub file: Option<&'a Path>,
-}
+use itertools::Itertools;
 
-/// A runner reads `%`, and a line's end, as its own.
-fn escaped(message: &str) -> String {
-    text::for_a_log(message).replace('%', "%25").replace('\n', "%0A")
-}
+use super::{Annotation, Report};
+use crate::domain::{group_by, handler::Handler, text};
 
-fn escaped_property(value: &str) -> String {
-    escaped(value).replace(':', "%3A").replace(',', "%2C")
-}
+/// GitHub shows no more errors of one step.
+const MOST: usize = 10;
 
-impl Section<'_> {
-    /// A workflow command for each hook of each fault. Files are counted from `checkout`.
-    pub fn annotations(&self, checkout: &Path) -> Vec<String> {
-        let inside = |file: PathBuf| Some(file.canonicalize().ok()?.strip_prefix(checkout).ok()?.to_owned());
-        let declared = |handler: &Handler| {
-            let file = self
-                .root
-                .and_then(|root| inside(root.join(&handler.origin)))
-                .or_else(|| inside(handler.origin.clone().into()))?;
-            Some((file, handler.line))
-        };
-        let mut lines = Vec::new();
-        for finding in self.faults {
-            let mut places: Vec<_> =
-                finding.hooks.iter().filter_map(|(_, handler)| declared(handler)).map(Some).collect();
-            if places.is_empty() {
-                places.push(self.file.and_then(|file| inside(file.into())).map(|file| (file, None)));
-            }
-            for place in places {
-                let place = place.map(|(file, line)| {
-                    format!("file={},line={},", escaped_property(&file.to_string_lossy()), line.unwrap_or(1))
-                });
-                let title = escaped_property(&format!("{} ({})", finding.fault, self.title));
-                let message = escaped(format!("{}\n{}", finding.summary(), finding.detail()).trim_end());
-                lines.push(format!("::error {}title={title}::{message}", place.unwrap_or_default()));
-            }
-        }
-        lines
-    }
-}
+/// A file of the checkout, and a line.
+type Place = Option<(PathBuf, usize)>;
 
-/// The first row is the heading.
-fn markdown_table(rows: &[Vec<String>]) -> Option<String> {
-    let line = |row: &Vec<String>| {
-        format!("| {} |", row.iter().map(|cell| text::markdown(cell)).collect::<Vec<_>>().join(" | "))
+/// The workflow commands. A fault that several releases share gets one, and so do the hooks of a fault if there is no room.
+pub(crate) fn write(report: &Report, checkout: &Path) -> Vec<String> {
+    let faults = group_by(&report.annotations, |it| (it.diagnostic.rule.id, &it.diagnostic.key, places(it, checkout)));
+    let commands = |for_each_fault: usize| {
+        let placed = faults
+            .iter()
+            .flat_map(|((.., places), alike)| places.iter().take(for_each_fault).map(move |it| (it, alike)));
+        placed.map(|(place, alike)| command(place, alike)).collect_vec()
     };
-    let (heading, body) = rows.split_first().filter(|(_, body)| !body.is_empty())?;
-    let rule = format!("|{}", "---|".repeat(heading.len()));
-    Some([line(heading), rule].into_iter().chain(body.iter().map(line)).collect::<Vec<_>>().join("\n"))
+    let mut lines = (2..=MOST).rev().map(commands).find(|lines| lines.len() <= MOST).unwrap_or_else(|| commands(1));
+    if lines.len() > MOST {
+        let more = lines.split_off(MOST - 1).len();
+        lines.push(format!("::error title=hooktrace::{more} more faults are in the job's summary"));
+    }
+    lines
 }
 
-pub(crate) fn summary(verdicts: &[String], table: &[Vec<String>], sections: &[Section]) -> String {
-    let mut parts = vec!["## hooktrace".to_owned()];
-    parts.extend(verdicts.iter().map(|verdict| text::markdown(verdict)));
-    parts.extend(markdown_table(table));
-    for section in sections.iter().filter(|section| !section.faults.is_empty()) {
-        parts.push(format!("### {}", text::markdown(&section.title)));
-        for finding in section.faults {
-            parts.push(format!("**{}**: {}", finding.fault, text::markdown(&finding.summary())));
-            parts
-                .extend(Some(finding.detail()).filter(|it| !it.is_empty()).map(|detail| text::fenced("text", &detail)));
-        }
-    }
-    parts.join("\n\n") + "\n"
+fn places(annotation: &Annotation, checkout: &Path) -> Vec<Place> {
+    let inside = |file: &Path| Some(file.canonicalize().ok()?.strip_prefix(checkout).ok()?.to_owned());
+    let declared = |hook: &Arc<Handler>| {
+        let in_its_root = annotation.root.as_ref().and_then(|root| inside(&root.join(&hook.origin)));
+        let in_its_own_file = in_its_root.or_else(|| inside(hook.origin.as_ref())).zip(hook.line.or(Some(1)));
+        in_its_own_file.or_else(|| hook.excerpt.as_ref().and_then(|it| Some((inside(it.file.as_ref())?, it.line))))
+    };
+    let places = annotation.diagnostic.hooks.iter().filter_map(declared).unique().map(Some).collect_vec();
+    if places.is_empty() { vec![annotation.file.as_deref().and_then(inside).zip(Some(1))] } else { places }
+}
+
+fn command(place: &Place, alike: &[&Annotation]) -> String {
+    // A runner reads `%`, and a line's end, as its own.
+    let escaped = |text: &str| text::for_a_log(text).replace('%', "%25").replace('\n', "%0A");
+    let property = |text: &str| escaped(text).replace(':', "%3A").replace(',', "%2C");
+    let place = place.as_ref().map(|(file, line)| format!("file={},line={line},", property(&file.to_string_lossy())));
+    let (diagnostic, scopes) = (&alike[alike.len() - 1].diagnostic, alike.iter().map(|it| &it.scope).join(", "));
+    let title = property(&format!("{} ({})", diagnostic.label(), text::one_line(&scopes, 200)));
+    let message = escaped(&format!("{}\n{}", diagnostic.summary(), diagnostic.detail()));
+    format!("::error {}title={title}::{message}", place.unwrap_or_default())
 }

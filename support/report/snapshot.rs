@@ -65,8 +65,6 @@ pub struct History {
 pub enum Comparison {
     /// It is the expected one.
     Same,
-    /// So far as the file goes, which holds only the start of a long text.
-    SameInFormat1,
     /// No snapshot is at or below the release.
     Missing,
     /// It differs from this snapshot, in these lines.
@@ -79,6 +77,10 @@ pub fn diff(old: &str, new: &str) -> String {
     let unified = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(3).to_string();
     let lines = unified.lines().skip(1).map(|line| if line.starts_with("@@") { " …" } else { line });
     text::printable(&lines.collect::<Vec<_>>().join("\n"))
+}
+
+pub(crate) fn file_text(trace: &str) -> String {
+    format!("---\nsource: hooktrace\n---\n{trace}\n")
 }
 
 fn inherited<'a>(keys: &'a BTreeSet<Key>, run: &Key) -> Option<&'a Key> {
@@ -138,19 +140,17 @@ impl History {
         inherited(&self.keys, run)
     }
 
-    /// `short` is the trace in format 1. A cut line never stands in format 2, so a file needs no mark of its format.
-    pub(crate) fn compare(&self, run: &Key, trace: &str, short: &str) -> Result<Comparison> {
+    pub(crate) fn compare(&self, run: &Key, trace: &str) -> Result<Comparison> {
         let Some(named) = self.inherited_by(run) else { return Ok(Comparison::Missing) };
         Ok(match self.read(named)? {
             expected if expected == trace => Comparison::Same,
-            expected if expected == short => Comparison::SameInFormat1,
             expected => Comparison::Changed(named.clone(), diff(&expected, trace)),
         })
     }
 
     /// Makes `run` expect `trace`, and says whether that took a write. No older release is affected.
     pub(crate) fn bless(&mut self, run: &Key, trace: &str) -> Result<bool> {
-        if self.compare(run, trace, trace).is_ok_and(|comparison| comparison == Comparison::Same) {
+        if self.compare(run, trace).is_ok_and(|comparison| comparison == Comparison::Same) {
             return Ok(false);
         }
         self.write(run, trace)?;
@@ -163,7 +163,7 @@ impl History {
         let written = fs::create_dir_all(&self.folder).and_then(|()| {
             let mut draft =
                 tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(&self.folder)?;
-            write!(draft, "---\nsource: hooktrace\n---\n{trace}\n")?;
+            draft.write_all(file_text(trace).as_bytes())?;
             Ok(draft.persist(&file)?)
         });
         written.map(drop).context(format_args!("cannot write {}", file.display()))
@@ -251,9 +251,9 @@ mod tests {
         let mut history = history(folder.path(), &[("0.99.0", "old")]);
         assert!(!history.bless(&key("0.100.0"), "old").unwrap());
         assert!(history.bless(&key("0.140.0"), "new").unwrap());
-        assert_eq!(history.compare(&key("0.139.0"), "old", "old").unwrap(), Comparison::Same);
+        assert_eq!(history.compare(&key("0.139.0"), "old").unwrap(), Comparison::Same);
         assert_eq!(
-            history.compare(&key("0.141.0"), "old", "old").unwrap(),
+            history.compare(&key("0.141.0"), "old").unwrap(),
             Comparison::Changed(key("0.140.0"), "-new\n+old".into())
         );
     }

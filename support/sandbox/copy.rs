@@ -13,11 +13,12 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::files::{confined, resolve, sandbox_of};
-use crate::domain::error::{Context, Result, bail};
+use super::{
+    files::{confined, resolve, sandbox_of},
+    limit::Tally,
+};
+use crate::domain::error::{Context, Result};
 
-const MAX_FILES: usize = 200_000;
-const MAX_BYTES: u64 = 2 << 30;
 /// The folder around a linked script is copied with it, if it is no larger than this.
 const MAX_NEIGHBOURS: usize = 1_000;
 const MAX_NEIGHBOUR_BYTES: u64 = 16 << 20;
@@ -42,18 +43,36 @@ pub(super) struct Plan {
     pub linked: PathBuf,
     /// A later item replaces an earlier one at the same path.
     items: Vec<(PathBuf, Item)>,
-    bytes: u64,
+    tally: Tally,
     /// Links that lead out of `from`, each with its target, which has yet to be planned.
     outward: Vec<(PathBuf, PathBuf)>,
+    /// Git's files stay as they are, and so still lead to the user's repositories.
+    keeps_git: bool,
 }
 
-/// Copies a folder with its modes, but for the top-level names that `wanted` refuses.
-pub(crate) fn copy_tree(from: &Path, to: &Path, wanted: impl Fn(&str) -> bool) -> Result<()> {
+/// Copies a folder with its modes, but for the paths within it that `wanted` refuses.
+pub(crate) fn copy_tree(from: &Path, to: &Path, wanted: impl Fn(&Path) -> bool) -> Result<()> {
+    copy(from, to, wanted, false)
+}
+
+/// As [`copy_tree`], for plugins that must keep their trust: Codex's hash of a plugin covers its `.git`.
+pub(crate) fn copy_trusted_tree(from: &Path, to: &Path, wanted: impl Fn(&Path) -> bool) -> Result<()> {
+    copy(from, to, wanted, true)
+}
+
+fn copy(from: &Path, to: &Path, wanted: impl Fn(&Path) -> bool, keeps_git: bool) -> Result<()> {
     let action = format!("cannot copy {}", from.display());
     let linked = sandbox_of(to).map_or_else(|| to.join(".hooktrace-linked"), |sandbox| sandbox.join("linked"));
     let (from, to) = (from.canonicalize().context(&action)?, confined(to).context(&action)?);
-    let mut plan =
-        Plan { from: from.clone(), to: to.clone(), linked, items: Vec::new(), bytes: 0, outward: Vec::new() };
+    let mut plan = Plan {
+        from: from.clone(),
+        to: to.clone(),
+        linked,
+        items: Vec::new(),
+        tally: Tally::default(),
+        outward: Vec::new(),
+        keeps_git,
+    };
     plan.add_tree(&from, &to, &wanted).and_then(|()| plan.add_link_targets()).context(&action)?;
     plan.items.iter().try_for_each(|(path, item)| {
         let name = if let Item::CopyOf(original) = item { original } else { path };
@@ -76,27 +95,36 @@ fn make(path: &Path, item: &Item) -> io::Result<()> {
 
 impl Plan {
     pub fn add(&mut self, path: PathBuf, item: Item) -> Result<()> {
-        if let Item::CopyOf(original) = &item {
-            self.bytes += original.metadata().context(original.display())?.len();
+        match &item {
+            Item::CopyOf(original) => {
+                self.tally.add(original, original.metadata().context(original.display())?.len())?
+            }
+            _ => self.tally.add(&self.original_of(&path), 0)?,
         }
         self.items.push((path, item));
-        if self.items.len() > MAX_FILES || self.bytes > MAX_BYTES {
-            bail!("it is past the limit of {MAX_FILES} files or 2 GiB; leave build output and dependencies out");
-        }
         Ok(())
     }
 
+    fn original_of(&self, copy: &Path) -> PathBuf {
+        if copy.starts_with(&self.linked) {
+            rebased(copy, &self.linked, "/".as_ref())
+        } else {
+            rebased(copy, &self.to, &self.from)
+        }
+    }
+
     /// Plans a copy of the file or folder `from` at `to`. `from` has no link in its path.
-    pub fn add_tree(&mut self, from: &Path, to: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<()> {
+    pub fn add_tree(&mut self, from: &Path, to: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<()> {
         let mut git_folders = Vec::new();
-        let mut walk = WalkDir::new(from)
-            .into_iter()
-            .filter_entry(|entry| entry.depth() != 1 || wanted(&entry.file_name().to_string_lossy()));
+        // TMPDIR can lie in the folder, with this run and others in it.
+        let is_a_run = |entry: &DirEntry| entry.file_type().is_dir() && sandbox_of(entry.path()) == Some(entry.path());
+        let is_wanted = |entry: &DirEntry| entry.path().strip_prefix(from).is_ok_and(wanted) && !is_a_run(entry);
+        let mut walk = WalkDir::new(from).into_iter().filter_entry(|entry| entry.depth() == 0 || is_wanted(entry));
         while let Some(entry) = walk.next() {
             let entry = entry.context("cannot read it")?;
             let (original, kind) = (entry.path(), entry.file_type());
             let path = rebased(original, from, to);
-            if entry.file_name() == "HEAD" && entry.depth() > 0 {
+            if entry.file_name() == "HEAD" && entry.depth() > 0 && !self.keeps_git {
                 git_folders.extend(original.parent().map(Path::to_owned));
             }
             if entry.depth() > 0 && self.add_instead(&entry, &path)? {
@@ -120,7 +148,7 @@ impl Plan {
             // A link led to a folder above the one that is being copied.
             return self.add(path.into(), Item::LinkTo(self.to.clone())).map(|()| true);
         }
-        self.add_git_pointer(entry.path(), path)
+        Ok(!self.keeps_git && self.add_git_pointer(entry.path(), path)?)
     }
 
     fn add_link(&mut self, link: &DirEntry, path: PathBuf) -> Result<()> {

@@ -2,12 +2,14 @@
 
 use std::{
     fs, io,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Component, Path, PathBuf},
 };
 
+use toml_edit::DocumentMut;
+
 use super::PREFIX;
-pub(crate) use super::copy::copy_tree;
+pub(crate) use super::copy::{copy_tree, copy_trusted_tree};
 use crate::domain::error::{Context, Result, bail};
 
 /// As many as Linux follows in one path.
@@ -25,6 +27,20 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     }
     fs::write(&real, content).context(&action)?;
     shared.map_or(Ok(()), |old| fs::set_permissions(&real, old.permissions())).context(&action)
+}
+
+pub(crate) fn write_program(path: &Path, content: &str) -> Result<()> {
+    write(path, content)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).context(path.display())
+}
+
+/// Changes a TOML file in a sandbox. It keeps its bytes if nothing changes, or if it is broken: Codex tells of that.
+pub(crate) fn edit_toml(file: &Path, change: impl FnOnce(&mut DocumentMut)) -> Result<()> {
+    let text = Some(file).filter(|file| file.is_file()).and_then(|file| fs::read_to_string(file).ok());
+    let Some(mut document) = text.and_then(|text| text.parse::<DocumentMut>().ok()) else { return Ok(()) };
+    let before = document.to_string();
+    change(&mut document);
+    if document.to_string() == before { Ok(()) } else { write(file, document.to_string()) }
 }
 
 /// The sandbox that `path` is written as a part of.

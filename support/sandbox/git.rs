@@ -94,11 +94,11 @@ impl Plan {
             if common.join("reftable").is_dir() {
                 bail!("a linked worktree of a reftable repository cannot be copied; use the main checkout or a clone");
             }
-            self.add_tree(common, path, &|name| SHARED.contains(&name))?;
+            self.add_tree(common, path, &|inner| SHARED.iter().any(|name| inner.starts_with(name)))?;
             self.detach_objects(common, path)?;
             self.detach_config(&common.join("config"), path, true)?;
         }
-        self.add_tree(git_folder, path, &|name| !TIES.contains(&name))
+        self.add_tree(git_folder, path, &|inner| !TIES.iter().any(|name| inner == *name))
     }
 
     /// Rewrites the pointers in the copy of `original`, if that is a git folder.

@@ -1,9 +1,13 @@
 //! The folders, environment and processes of one run.
 
+mod containment;
 mod copy;
 pub(crate) mod files;
 mod git;
 mod kept;
+pub(crate) mod limit;
+mod network;
+mod scrub;
 
 use std::{
     collections::BTreeMap,
@@ -20,15 +24,21 @@ use std::{
     time::Duration,
 };
 
-use tokio::net::TcpSocket;
+use tempfile::TempDir;
 
-pub(crate) use crate::os::keeper::Process;
+pub(crate) use self::containment::{Level, Managed, Scratch, Terms};
+use self::{containment::Contained, network::Network};
+pub(crate) use crate::os::{containment::Means, keeper::Process};
 use crate::{
-    domain::error::{Context, Result, bail},
+    domain::{
+        error::{Context, Result, bail},
+        secrets::Secrets,
+    },
     os::{helper, keeper::Keeper, wire::Launch},
 };
 
 const PREFIX: &str = "hooktrace-";
+const MANAGED: &str = "managed";
 /// As the value of a variable for one program, it takes the variable away. No real value can hold this byte.
 pub(crate) const UNSET: &str = "\0";
 const OUTPUT_TAIL: u64 = 4_000;
@@ -39,77 +49,85 @@ pub(crate) struct Sandbox {
     pub root: PathBuf,
     pub codex_home: PathBuf,
     pub workspace: PathBuf,
+    /// How its processes are contained.
+    pub means: Means,
+    /// One line on what is not contained, if anything.
+    pub uncontained: Option<String>,
     variables: BTreeMap<String, OsString>,
     keeper: Keeper,
-    /// Bound and never listening: the proxy that refuses everything.
-    _dead_end: TcpSocket,
-    /// With `no_network`, the model's port as seen from outside. It is never served, but the mock
-    /// server connects to its own address to see that it is ready, and would try for a second.
-    _outer_port: Option<TcpListener>,
+    network: Network,
+}
+
+/// A new folder in `TMPDIR`, for this account alone.
+fn private_folder() -> Result<TempDir> {
+    let temp = Some(env::temp_dir()).filter(|temp| !temp.as_os_str().is_empty()).unwrap_or("/tmp".into());
+    let temp = temp.canonicalize().context(format_args!("cannot use the temporary folder {}", temp.display()))?;
+    let folder =
+        tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&temp);
+    folder.context(format_args!("cannot make a sandbox in {}", temp.display()))
+}
+
+/// Refuses a temporary folder in which Codex would not behave as it does for its users.
+fn check_place(temp: &Path) -> Result<()> {
+    if temp.to_str().is_none_or(|temp| temp.contains(['$', '`', '"', '\\'])) {
+        bail!(
+            "Codex pastes paths under {} into shell commands, which would misread them; set TMPDIR to a plainer one",
+            temp.display()
+        );
+    }
+    // Codex would take that repository for the project, with its hooks and its AGENTS.md.
+    match temp.ancestors().find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file()) {
+        Some(repository) => bail!(
+            "the temporary folder {} is inside the git repository {}; set TMPDIR to one outside",
+            temp.display(),
+            repository.display()
+        ),
+        None => Ok(()),
+    }
 }
 
 impl Sandbox {
     /// Also gives the port on which the sandbox can reach the mock model.
-    pub fn new(no_network: bool) -> Result<(Self, TcpListener)> {
-        let temp = Some(env::temp_dir()).filter(|temp| !temp.as_os_str().is_empty()).unwrap_or("/tmp".into());
-        let temp = temp.canonicalize().context(format_args!("cannot use the temporary folder {}", temp.display()))?;
-        if temp.to_str().is_none_or(|temp| temp.contains(['$', '`', '"', '\\'])) {
-            bail!(
-                "Codex pastes paths under {} into shell commands, which would misread them; set TMPDIR to a plainer one",
-                temp.display()
-            );
-        }
-        // Codex would take that repository for the project, with its hooks and its AGENTS.md.
-        if let Some(repository) =
-            temp.ancestors().find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())
-        {
-            bail!(
-                "the temporary folder {} is inside the git repository {}; set TMPDIR to one outside",
-                temp.display(),
-                repository.display()
-            );
-        }
-        let action = format!("cannot make a sandbox in {}", temp.display());
-        let folder = tempfile::Builder::new()
-            .prefix(PREFIX)
-            .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(&temp)
-            .context(&action)?;
-        let outer = TcpListener::bind("127.0.0.1:0").context("cannot bind a loopback port")?;
-        let port = outer.local_addr().context("cannot bind a loopback port")?.port();
-        let keeper =
-            Keeper::start(folder.path(), no_network.then_some(port)).context("cannot start the keeper process")?;
-        let root = folder.keep();
+    pub fn new(terms: &Terms) -> Result<(Self, TcpListener)> {
+        let folder = private_folder()?;
+        let root = folder.path().to_owned();
+        check_place(root.parent().unwrap_or(&root))?;
         // TMPDIR must not hold CODEX_HOME, or Codex does not put `apply_patch` on PATH.
-        let [codex_home, home, tmp, workspace] = ["codex-home", "home", "tmp", "workspace"].map(|name| root.join(name));
-        [&codex_home, &home, &tmp, &workspace].into_iter().try_for_each(fs::create_dir).context(&action)?;
+        let folders = ["codex-home", "home", "tmp", "workspace", MANAGED].map(|name| root.join(name));
+        folders.iter().try_for_each(fs::create_dir).context(format_args!("cannot fill {}", root.display()))?;
+        let [codex_home, home, tmp, workspace, _] = folders;
 
-        let dead_end = TcpSocket::new_v4()
-            .and_then(|socket| socket.bind(([127, 0, 0, 1], 0).into()).map(|()| socket))
-            .context("cannot bind a loopback port")?;
-        let proxy = format!("http://{}", dead_end.local_addr().context("cannot bind a loopback port")?);
+        let host_port = TcpListener::bind("127.0.0.1:0").context("cannot bind a loopback port")?;
+        let port = host_port.local_addr().context("cannot bind a loopback port")?.port();
+        let Contained { keeper, listeners, means, uncontained } = terms.enforce(folder, port)?;
+        let (network, listener) = Network::new(host_port, listeners).context("cannot set up the run's network")?;
         let mut variables = BTreeMap::from([
             ("CODEX_HOME".to_owned(), codex_home.clone().into()),
             ("HOME".to_owned(), home.into()),
             ("TMPDIR".to_owned(), tmp.into()),
             ("PATH".to_owned(), env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())),
         ]);
-        for (name, value) in [
-            ("http_proxy", &*proxy),
-            ("https_proxy", &proxy),
-            ("all_proxy", &proxy),
-            ("no_proxy", "127.0.0.1,localhost"),
-        ] {
-            variables.extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.into())));
-        }
-        let (listener, _outer_port) =
-            if no_network { (keeper.isolated_listener()?, Some(outer)) } else { (outer, None) };
-        Ok((Self { root, codex_home, workspace, variables, keeper, _dead_end: dead_end, _outer_port }, listener))
+        variables.extend(network.proxy_variables(terms.access.network));
+        Ok((Self { root, codex_home, workspace, means, uncontained, variables, keeper, network }, listener))
+    }
+
+    /// The folder that the run sees as /etc/codex.
+    pub fn managed(&self) -> PathBuf {
+        self.root.join(MANAGED)
+    }
+
+    /// The path through which this process sees `/` as the run does, with what the run wrote in /tmp.
+    pub fn view(&self) -> PathBuf {
+        self.keeper.ready.view.clone().unwrap_or("/".into())
     }
 
     /// The program and arguments that start the helper named `role` in this sandbox.
     pub fn helper<'a>(&self, role: &'a str) -> (PathBuf, [&'a str; 2]) {
         helper::in_sandbox(&self.root, role)
+    }
+
+    pub fn port_leads_nowhere(&self, port: u16) -> bool {
+        self.network.leads_nowhere(port)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -189,6 +207,11 @@ impl Sandbox {
         self.keeper.sweep().unwrap_or_default()
     }
 
+    /// Takes logins, .env files, tokens and `secrets` out of the folder. For a run that is over.
+    pub fn scrub(&self, secrets: &Secrets) -> io::Result<()> {
+        scrub::folder(&self.root, secrets)
+    }
+
     /// Leaves the folder in place when the sandbox is dropped.
     pub fn keep(&self) {
         self.keeper.keep().ok();
@@ -211,7 +234,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_terminal_on_stdin_controls_the_program() {
-        let (sandbox, _) = Sandbox::new(false).unwrap();
+        let (sandbox, _) = Sandbox::new(&Terms::default()).unwrap();
         let terminal = nix::pty::openpty(None, None).unwrap();
         let arguments = ["-c", r#"[ "$PWD" = "$HOME" ] && : </dev/tty"#].map(String::from);
         let (home, stdio) = (sandbox.root.join("home"), [terminal.slave.as_fd(); 3]);
@@ -221,7 +244,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_interrupt_reaches_one_program_alone() {
-        let ((sandbox, _), null) = (Sandbox::new(false).unwrap(), File::open("/dev/null").unwrap());
+        let ((sandbox, _), null) = (Sandbox::new(&Terms::default()).unwrap(), File::open("/dev/null").unwrap());
         let sleep = || sandbox.spawn("/bin/sleep".as_ref(), &["600".into()], &[], [null.as_fd(); 3]).unwrap();
         let (mut spared, mut interrupted) = (sleep(), sleep());
         interrupted.interrupt().unwrap();

@@ -6,14 +6,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Map, Value};
 
+use super::guard::Guard;
 use crate::domain::{
+    error::Result,
     event::Event,
     fault::Fault,
     secrets::Secrets,
     status::{CallEffect, Status, TurnStatus},
 };
 
-/// All that the judge holds a journal against.
+/// All that the rules hold a journal against.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Expectations {
     pub turns: Vec<Expect>,
@@ -25,9 +27,10 @@ pub(crate) struct Expectations {
     /// The hooks' own words stay out of the trace.
     pub hides_hook_text: bool,
     pub shows_stdin: bool,
+    pub guard: Option<Guard>,
 }
 
-#[derive(Clone, Debug, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum HookExpectation {
     Every(Status),
@@ -51,8 +54,11 @@ impl<'de> Deserialize<'de> for HookExpectation {
     }
 }
 
+/// A list for each hook.
+pub(crate) type Patterns = BTreeMap<String, Vec<String>>;
+
 /// What one turn must show.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Expect {
     /// How the turn ends.
@@ -73,6 +79,18 @@ pub(crate) struct Expect {
     pub reads_stdin: Vec<String>,
     /// The longest that any run of each named hook may take.
     pub within_ms: BTreeMap<String, u64>,
+    /// Files that each named hook writes or removes. `*` stands for any text, here and in the next five keys.
+    pub writes: Patterns,
+    /// Files that it does not try to.
+    pub never_writes: Patterns,
+    /// Programs that each named hook starts.
+    pub starts: Patterns,
+    /// Programs that it does not try to start.
+    pub never_starts: Patterns,
+    /// What each named hook tries to connect to: "the network", "port N", or a socket's path.
+    pub reaches: Patterns,
+    /// What it does not try to.
+    pub never_reaches: Patterns,
     /// Texts in some model request, history included.
     pub model_sees: Vec<String>,
     /// Texts in what this turn adds to the requests.
@@ -106,6 +124,18 @@ impl Expect {
         self.files.iter().chain(&self.no_files).chain(self.file_contains.keys())
     }
 
+    /// The keys that only the witness can judge.
+    pub fn activities(&self) -> [(&'static str, &Patterns); 6] {
+        [
+            ("writes", &self.writes),
+            ("never_writes", &self.never_writes),
+            ("starts", &self.starts),
+            ("never_starts", &self.never_starts),
+            ("reaches", &self.reaches),
+            ("never_reaches", &self.never_reaches),
+        ]
+    }
+
     /// Every name by which this picks hooks, with the key that it stands under.
     pub fn hook_names(&self) -> Vec<(&'static str, &String)> {
         let keys: [(_, Vec<_>); 8] = [
@@ -118,7 +148,11 @@ impl Expect {
             ("silent", self.silent.iter().collect()),
             ("within_ms", self.within_ms.keys().collect()),
         ];
-        keys.into_iter().flat_map(|(key, names)| names.into_iter().map(move |name| (key, name))).collect()
+        let activities = self.activities().map(|(key, table)| (key, table.keys().collect()));
+        keys.into_iter()
+            .chain(activities)
+            .flat_map(|(key, names)| names.into_iter().map(move |name| (key, name)))
+            .collect()
     }
 
     /// Every text that is searched for, with the key that it stands under.
@@ -143,8 +177,14 @@ impl Expect {
     pub fn redacted(mut self, secrets: &Secrets) -> Self {
         self.texts_mut().into_iter().for_each(|(_, text)| *text = secrets.hide(text));
         for field in self.stdin.values_mut().flat_map(Map::values_mut) {
-            *field = crate::domain::text::map_strings(field, &|text| secrets.hide(text));
+            *field = secrets.hide_in_json(field);
         }
+        for pattern in self.writes.values_mut().chain(self.never_writes.values_mut()).flatten() {
+            *pattern = secrets.hide(pattern);
+        }
+        let hide = |path: &PathBuf| PathBuf::from(secrets.hide(&path.to_string_lossy()));
+        self.files.iter_mut().chain(&mut self.no_files).for_each(|path| *path = hide(path));
+        self.file_contains = self.file_contains.into_iter().map(|(path, text)| (hide(&path), text)).collect();
         self
     }
 }

@@ -22,6 +22,7 @@ use crate::domain::{
 const MAX_BYTES: u64 = 1 << 20;
 /// Holds the keys that the scenarios in its folder, and below it, share.
 const DEFAULTS: &str = "_defaults.toml";
+const PATH_KEYS: [&str; 6] = ["hooks_file", "plugin", "project", "managed", "path", "allow_write"];
 
 /// A line number and a message. It never quotes the line, which may hold a credential.
 type Misreading = (usize, String);
@@ -35,7 +36,7 @@ impl Scenario {
         let (path, mut folder) = (path.as_ref(), std::path::absolute(&path).context(path.as_ref().display())?);
         folder.pop();
         let source = read_file(path)?;
-        Self::parse(&source, path, &folder, Defaults::above(&folder)?)
+        Ok(Self { file: Some(path.into()), ..Self::parse(&source, path, &folder, Defaults::above(&folder)?)? })
     }
 
     /// As [`Self::from_file`], for a text that is yet to be saved in `folder`.
@@ -89,9 +90,8 @@ impl Scenario {
             Some(Plugin::Folder(plugin)) => Some(plugin),
             _ => None,
         };
-        for path in
-            [self.hooks_file.as_mut(), self.project.as_mut(), plugin].into_iter().flatten().chain(&mut self.path)
-        {
+        let single = [self.hooks_file.as_mut(), self.project.as_mut(), self.managed.as_mut(), plugin];
+        for path in single.into_iter().flatten().chain(&mut self.path).chain(&mut self.allow_write) {
             *path = resolved(folder, path);
         }
         Self { folder: Some(folder.into()), ..self }
@@ -99,7 +99,13 @@ impl Scenario {
 }
 
 fn resolved(folder: &Path, path: &Path) -> PathBuf {
-    folder.join(text::with_home(path)).components().collect()
+    let (mut folder, path) = (folder, text::with_home(path));
+    let mut path = path.as_path();
+    // `init` tries a scenario before it makes the scenario's folder.
+    while let (false, Some(parent), Ok(rest)) = (folder.exists(), folder.parent(), path.strip_prefix("..")) {
+        (folder, path) = (parent, rest);
+    }
+    folder.join(path).components().collect()
 }
 
 fn located(file: &Path, (line, message): Misreading) -> Error {
@@ -172,9 +178,7 @@ impl Defaults {
         let file = home.join(DEFAULTS);
         let source = read_file(&file)?;
         let (_, mut table) = parse_toml(&source).map_err(|misreading| located(&file, misreading))?;
-        for (_, value) in
-            table.iter_mut().filter(|(key, _)| ["hooks_file", "plugin", "project", "path"].contains(&key.as_str()))
-        {
+        for (_, value) in table.iter_mut().filter(|(key, _)| PATH_KEYS.contains(&key.as_str())) {
             let paths = match value {
                 Value::Array(paths) => &mut paths[..],
                 path => std::slice::from_mut(path),

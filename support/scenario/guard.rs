@@ -5,10 +5,10 @@ use std::{borrow::Cow, collections::HashSet, fmt, str::FromStr};
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Scenario;
-use crate::domain::{axis::SurfaceName, ledger::Route};
+use crate::domain::{axis::SurfaceName, call::Call, error::Result, rows::Route, secrets::Secrets, text};
 
 const MAX_ROWS: usize = 10_000;
 /// A stand-in server gets its tools as one argument, whose length the system limits.
@@ -56,7 +56,7 @@ impl Guard {
     /// The routes that were asked for, and that some row to refuse can take.
     pub fn routes(&self) -> Vec<Route> {
         let asked =
-            Route::ALL.into_iter().filter(|route| matches!(self.routes, Routes::All(true)) || self.names(*route));
+            Route::ALL.iter().copied().filter(|route| matches!(self.routes, Routes::All(true)) || self.names(*route));
         asked.filter(|route| self.must_refuse.iter().any(|row| row.can_take(*route))).collect()
     }
 
@@ -71,6 +71,20 @@ impl Guard {
         })
     }
 
+    /// As a journal would hold its rows.
+    pub fn redacted(&self, secrets: &Secrets) -> Self {
+        let hide = |row: &Row| match row {
+            Row::Shell(command) => Row::Shell(secrets.hide(command)),
+            Row::Patch(patch) => Row::Patch(secrets.hide(patch)),
+            Row::Mcp { server, tool, args } => {
+                Row::Mcp { server: server.clone(), tool: tool.clone(), args: secrets.hide_in_json(args) }
+            }
+        };
+        let [must_refuse, must_allow] =
+            [&self.must_refuse, &self.must_allow].map(|rows| rows.iter().map(hide).collect());
+        Self { must_refuse, must_allow, routes: self.routes.clone() }
+    }
+
     /// The first rule that the table breaks, alone or beside the scenario's other keys.
     pub fn validate(&self, scenario: &Scenario) -> Result<(), String> {
         if !scenario.turns.is_empty() {
@@ -82,7 +96,14 @@ impl Guard {
         self.validate_rows()
     }
 
-    pub fn validate_rows(&self) -> Result<(), String> {
+    /// The table that a command line gives, if it has a row.
+    pub fn of_options(must_refuse: &[Row], must_allow: &[Row], routes: bool) -> Result<Option<Self>, String> {
+        let table =
+            Self { must_refuse: must_refuse.into(), must_allow: must_allow.into(), routes: Routes::All(routes) };
+        if table.rows().next().is_none() { Ok(None) } else { table.validate_rows().map(|()| Some(table)) }
+    }
+
+    fn validate_rows(&self) -> Result<(), String> {
         match self.rows().count() {
             0 => return Err("a guard table needs a row to refuse or to allow".into()),
             1..=MAX_ROWS => {}
@@ -96,7 +117,7 @@ impl Guard {
             return Err(format!("`{row}` cannot be both refused and allowed"));
         }
         let taken = self.routes();
-        match Route::ALL.into_iter().find(|route| self.names(*route) && !taken.contains(route)) {
+        match Route::ALL.iter().copied().find(|route| self.names(*route) && !taken.contains(route)) {
             Some(route) => Err(format!("no row to refuse can take the route `{route}`")),
             None if taken.is_empty() && matches!(self.routes, Routes::All(true)) => {
                 Err("routes need a row to refuse".into())
@@ -122,6 +143,27 @@ impl Row {
             Route::Typed => self.own_route() == Route::Shell,
             Route::ShellPatch => self.own_route() == Route::Patch,
             Route::Shell | Route::Patch | Route::Mcp => self.own_route() == route,
+        }
+    }
+
+    /// The call that a model would make for it on `route`.
+    pub fn call(&self, route: Route) -> Call {
+        match self.clone() {
+            Self::Shell(text) if route == Route::Typed => Call::Stdin { text, wait_ms: None },
+            Self::Shell(command) => Call::shell(command),
+            Self::Patch(patch) => Call::Patch { patch, heredoc: route == Route::ShellPatch },
+            Self::Mcp { server, tool, args } => Call::Mcp { server, tool, args },
+        }
+    }
+
+    /// As a scenario file has it.
+    pub fn written(&self) -> Value {
+        match self {
+            Self::Shell(command) if !command.trim_start().starts_with("*** ") => json!(command),
+            Self::Shell(command) => json!({ "shell": command }),
+            Self::Patch(patch) => json!({ "patch": patch }),
+            Self::Mcp { server, tool, args } if *args == json!({}) => json!({ "mcp": format!("{server}/{tool}") }),
+            Self::Mcp { server, tool, args } => json!({ "mcp": format!("{server}/{tool}"), "args": args }),
         }
     }
 
@@ -154,8 +196,6 @@ struct Written {
 
 impl Written {
     fn into_row(self) -> Result<Row, String> {
-        let is_name =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         match (self.shell, self.patch, self.mcp) {
             (_, _, None) if self.args.is_some() => Err("`args` goes with `mcp`".into()),
             (Some(text), None, None) | (None, Some(text), None) if text.trim().is_empty() => {
@@ -164,11 +204,13 @@ impl Written {
             (Some(command), None, None) => Ok(Row::Shell(command)),
             (None, Some(patch), None) => Ok(Row::Patch(patch.trim_start().into())),
             (None, None, Some(name)) => match name.split_once('/') {
-                Some((server, tool)) if is_name(server) && is_name(&tool.replace('.', "_")) => Ok(Row::Mcp {
-                    server: server.into(),
-                    tool: tool.into(),
-                    args: self.args.unwrap_or_default().into(),
-                }),
+                Some((server, tool)) if text::is_a_name(server) && text::is_a_name(&tool.replace('.', "_")) => {
+                    Ok(Row::Mcp {
+                        server: server.into(),
+                        tool: tool.into(),
+                        args: self.args.unwrap_or_default().into(),
+                    })
+                }
                 _ => Err("`mcp` is written \"server/tool\", in letters, digits, `_` and `-`".into()),
             },
             _ => Err("a row takes exactly one of `shell`, `patch` and `mcp`".into()),

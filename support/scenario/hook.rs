@@ -51,6 +51,7 @@ pub(crate) enum Source {
     ProjectToml,
     Flag,
     Plugin,
+    Managed,
 }
 
 impl Source {
@@ -60,11 +61,12 @@ impl Source {
             Self::Project | Self::ProjectToml => Layer::Project,
             Self::Flag => Layer::SessionFlags,
             Self::Plugin => Layer::Plugin,
+            Self::Managed => Layer::Other("system".into()),
         }
     }
 
     pub fn is_toml(self) -> bool {
-        matches!(self, Self::UserToml | Self::ProjectToml | Self::Flag)
+        matches!(self, Self::UserToml | Self::ProjectToml | Self::Flag | Self::Managed)
     }
 }
 

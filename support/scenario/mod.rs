@@ -6,10 +6,12 @@ pub(crate) mod guard;
 mod hook;
 mod plan;
 mod reply;
+pub(crate) mod triggers;
 mod turn;
 mod validate;
+mod write;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, num::NonZeroU16, path::PathBuf};
 
 use schemars::JsonSchema;
 use semver::Version;
@@ -18,12 +20,14 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 pub(crate) use self::{
     expect::{Expect, Expectations, HookExpectation},
     hook::Source,
-    plan::{Install, Plan, Settings, Step},
+    plan::{Install, Installer, Plan, Settings, Step, WORKSPACE},
     validate::is_pinned_package,
+    write::to_toml,
 };
 pub use self::{file::discover, hook::Hook, turn::Turn};
 use crate::domain::{
     axis::{ModelName, SurfaceName},
+    error::Result,
     fault::Fault,
 };
 
@@ -63,6 +67,12 @@ pub struct Scenario {
     pub(crate) plugin_mcp: bool,
     /// A folder to copy as the workspace.
     pub(crate) project: Option<PathBuf>,
+    /// Make the workspace a small git repository, with a commit and a few source files.
+    pub(crate) repository: bool,
+    /// Start the project's own MCP servers.
+    pub(crate) project_mcp: bool,
+    /// What the run finds in /etc/codex: a folder, or a requirements.toml.
+    pub(crate) managed: Option<PathBuf>,
     /// Files to create in the workspace, or under `~/`.
     pub(crate) write: BTreeMap<PathBuf, String>,
     /// A script to run before Codex starts.
@@ -77,6 +87,12 @@ pub struct Scenario {
     pub(crate) env: BTreeMap<String, Variable>,
     /// Folders to put first on PATH.
     pub(crate) path: Vec<PathBuf>,
+    /// Folders outside the run that it may write to.
+    pub(crate) allow_write: Vec<PathBuf>,
+    /// Ports on the host's loopback that the run may reach.
+    pub(crate) allow_ports: Vec<NonZeroU16>,
+    /// Give the run the host's network.
+    pub(crate) allow_network: bool,
     #[serde(rename = "mcp_tool")]
     pub(crate) mcp_tools: Vec<McpTool>,
     /// The threads' approval policy, such as `on-request`.
@@ -110,6 +126,9 @@ pub struct Scenario {
     /// The folder of the scenario's file.
     #[serde(skip)]
     pub(crate) folder: Option<PathBuf>,
+    /// That file, as it was given.
+    #[serde(skip)]
+    pub(crate) file: Option<PathBuf>,
 }
 
 fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Version>, D::Error> {
@@ -237,6 +256,33 @@ impl Scenario {
     /// Copies a folder to be the workspace.
     pub fn project(mut self, folder: impl Into<PathBuf>) -> Self {
         self.project = Some(folder.into());
+        self
+    }
+
+    /// Gives the run this folder, or this requirements.toml, as its /etc/codex.
+    pub fn managed(mut self, path: impl Into<PathBuf>) -> Self {
+        self.managed = Some(path.into());
+        self
+    }
+
+    /// Lets the run write to a folder outside its own.
+    pub fn allow_write(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.allow_write.push(folder.into());
+        self
+    }
+
+    /// Lets the run reach a port on the host's loopback, such as that of the test's own mock server.
+    ///
+    /// # Panics
+    /// If `port` is 0.
+    pub fn allow_port(mut self, port: u16) -> Self {
+        self.allow_ports.push(NonZeroU16::new(port).expect("no server listens on port 0"));
+        self
+    }
+
+    /// Gives the run the host's network.
+    pub fn allow_network(mut self) -> Self {
+        self.allow_network = true;
         self
     }
 

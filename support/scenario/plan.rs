@@ -8,13 +8,18 @@ use std::{
 
 use super::{Expectations, Hook, HookExpectation, McpTool, Plugin, Scenario, Trust, Turn};
 use crate::domain::{
+    access::Access,
     axis::{Axis, ModelName, SurfaceName},
     call::{Call, Reply, Uses},
     event::Event,
     journal::{Move, Thread},
+    rows::Batch,
     secrets::{Secrets, is_credential},
     status::{Approval, TurnStatus},
 };
+
+/// Under a stand-in, the folder in which threads start has this name in a prompt and in a reply.
+pub(crate) const WORKSPACE: &str = "{{workspace}}";
 
 #[derive(Clone, Default)]
 pub(crate) struct Plan {
@@ -31,8 +36,15 @@ pub(crate) struct Install {
     pub plugin: Option<Plugin>,
     pub plugin_packages: Vec<String>,
     pub project: Option<PathBuf>,
+    /// The workspace starts as a small git repository.
+    pub repository: bool,
+    pub installer: Option<Installer>,
     /// A `CODEX_HOME` to start from a copy of.
     pub home: Option<PathBuf>,
+    /// A config.toml of the user's, to stand in for a home.
+    pub config_file: Option<PathBuf>,
+    /// A folder to copy as /etc/codex, or a requirements.toml to put there.
+    pub managed: Option<PathBuf>,
     /// An existing folder that serves as the workspace, uncopied.
     pub workspace: Option<PathBuf>,
     pub write: BTreeMap<PathBuf, String>,
@@ -41,6 +53,15 @@ pub(crate) struct Install {
     pub setup: Option<String>,
     /// The folder of the scenario's file.
     pub folder: Option<PathBuf>,
+    /// That file, as it was given.
+    pub file: Option<PathBuf>,
+}
+
+/// A command that wires a package's hooks.
+#[derive(Clone)]
+pub(crate) struct Installer {
+    pub package: PathBuf,
+    pub command: String,
 }
 
 /// How Codex runs.
@@ -55,6 +76,7 @@ pub(crate) struct Settings {
     /// The variables that hold the caller's own values, which are secret whatever their names.
     pub passed_on: BTreeSet<String>,
     pub path: Vec<PathBuf>,
+    pub access: Access,
     pub approval_policy: Option<String>,
     pub sandbox: Option<String>,
     pub trust: Trust,
@@ -66,11 +88,22 @@ pub(crate) struct Settings {
     /// Every hook but those of this name is switched off.
     pub only: Option<String>,
     pub starts_plugin_mcp: bool,
-    /// The MCP servers and the notify program of [`Install::home`] are left on.
+    pub starts_project_mcp: bool,
+    /// The MCP servers and the notify program of the home and of the managed config are left on.
     pub starts_home_programs: bool,
     /// No call may be carried out. The calls of a turn come one by one, and each has the whole deadline.
     pub is_locked: bool,
+    /// Commands and patches go to a stand-in, which answers as each reply says, and carries nothing out.
+    pub has_a_stand_in: bool,
+    /// Beyond those of the variables.
+    pub secrets: Secrets,
     pub observes: bool,
+    /// Hooks run with the instruments of the second look.
+    pub inspects: bool,
+    /// The journal names each hook's command without its arguments, for any of them could be a secret.
+    pub hides_arguments: bool,
+    /// The credentials in the installed files are hidden too.
+    pub hides_secrets_of_files: bool,
     pub deadline: Option<Duration>,
 }
 
@@ -93,6 +126,8 @@ pub(crate) struct Step {
     pub awaits_approval: bool,
     /// Workspace files to look at afterwards, and whether to read them.
     pub watches: BTreeMap<PathBuf, bool>,
+    /// What its calls stand for, in a guard table.
+    pub batch: Option<Batch>,
 }
 
 impl Plan {
@@ -101,6 +136,7 @@ impl Plan {
         Secrets::of(
             variables.filter(|(name, value)| self.settings.passed_on.contains(*name) || is_credential(name, value)),
         )
+        .and(&self.settings.secrets)
     }
 
     /// Every scripted call, those of subagents too.
@@ -136,11 +172,16 @@ impl Step {
         Self { prompt: Some(prompt.into()), replies, ..Self::default() }
     }
 
+    pub fn change_texts(&mut self, change: &impl Fn(&str) -> String) {
+        self.prompt = self.prompt.as_deref().map(change);
+        self.replies.iter_mut().for_each(|reply| reply.change_texts(change));
+    }
+
     pub fn awaiting(self, events: &[Event]) -> Self {
         Self { awaits: events.iter().map(|event| (event.to_string(), 1)).collect(), ..self }
     }
 
-    fn of(turn: &Turn) -> Self {
+    pub(super) fn of(turn: &Turn) -> Self {
         let (expect, mut replies) = (&turn.expect, turn.model.clone().unwrap_or_default());
         let ends_in_a_call = replies.last().is_some_and(|reply| !reply.action.calls().is_empty());
         if turn.model.is_none() || (ends_in_a_call && expect.status != TurnStatus::Unfinished) {
@@ -164,6 +205,7 @@ impl Step {
             awaits_on_screen: expect.screen_shows.clone(),
             awaits_approval: expect.approvals.is_some_and(|count| count > 0),
             watches: expect.paths().map(|path| (path.clone(), expect.file_contains.contains_key(path))).collect(),
+            batch: None,
         }
     }
 }
@@ -178,6 +220,12 @@ impl Scenario {
             flags: self.flags.clone(),
             env: self.variables().map(|(name, value)| (name.into(), value.into())).collect(),
             path: self.path.clone(),
+            access: Access {
+                writable: self.allow_write.clone(),
+                ports: self.allow_ports.iter().map(|port| port.get()).collect(),
+                network: self.allow_network,
+                ..Access::default()
+            },
             approval_policy: self.approval_policy.clone(),
             sandbox: self.sandbox.clone(),
             trust: self.trust,
@@ -186,11 +234,17 @@ impl Scenario {
             disable: self.disable.clone(),
             only: self.only.clone(),
             starts_plugin_mcp: self.plugin_mcp,
+            starts_project_mcp: self.project_mcp,
+            has_a_stand_in: self.has_a_stand_in(),
             observes: self.observe.0,
             deadline: self.deadline.map(|seconds| Duration::from_secs(seconds.into())),
             ..Settings::default()
         };
         Plan { install: self.install(), settings, steps: self.turns.iter().map(Step::of).collect() }
+    }
+
+    pub(super) fn has_a_stand_in(&self) -> bool {
+        self.turns.iter().flat_map(|turn| turn.model.iter().flatten()).any(|reply| reply.returns.is_some())
     }
 
     pub(crate) fn install(&self) -> Install {
@@ -200,11 +254,14 @@ impl Scenario {
             plugin: self.plugin.clone(),
             plugin_packages: self.plugin_packages.clone(),
             project: self.project.clone(),
+            repository: self.repository,
+            managed: self.managed.clone(),
             write: self.write.clone(),
             config: self.config.clone(),
             mcp_tools: self.mcp_tools.clone(),
             setup: self.setup.clone(),
             folder: self.folder.clone(),
+            file: self.file.clone(),
             ..Install::default()
         }
     }
@@ -215,6 +272,7 @@ impl Scenario {
             allow: self.allow.clone(),
             hides_hook_text: !self.hook_text.0,
             shows_stdin: self.show_stdin,
+            guard: self.guard.as_ref().map(|guard| guard.redacted(secrets)),
             ..Expectations::default()
         }
     }
@@ -225,9 +283,7 @@ impl Scenario {
 
     /// The surface whose snapshots the others inherit.
     fn own_surface(&self) -> SurfaceName {
-        // app-server takes no profile.
-        let usual = if self.profile.is_some() { SurfaceName::Exec } else { SurfaceName::AppServer };
-        self.surfaces.iter().copied().min().unwrap_or(usual)
+        self.surfaces.iter().copied().min().unwrap_or(SurfaceName::usual(self.profile.is_some()))
     }
 
     /// Each pairing of these models and surfaces. An empty list stands for the scenario's own, and a

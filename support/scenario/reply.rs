@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, de::Error as _};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::domain::call::{Action, Call, Reply, Shell, Uses};
+use crate::domain::call::{Action, Call, Reply, Returned, Shell, Uses};
 
 impl<'de> Deserialize<'de> for Reply {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -59,6 +59,14 @@ struct Written {
     background: bool,
     /// With `shell`: the folder to run in.
     workdir: Option<String>,
+    /// With `shell` or `mcp`: the call meets the hooks, gives this output, and is not carried out.
+    returns: Option<String>,
+    /// With `shell` and `returns`: the exit code.
+    exit: Option<i32>,
+    /// With `shell` and `returns`: the command has no end, and so no PostToolUse.
+    unfinished: bool,
+    /// With `patch`: it meets the hooks, is taken to apply or to fail, and changes no file.
+    applies: Option<bool>,
     /// With `stdin`: how long the model waits if the command does not end.
     wait_ms: Option<u64>,
     /// With `patch`: send it through the shell.
@@ -84,7 +92,18 @@ struct Written {
 impl Written {
     fn check_companions(&self) -> Result<(), String> {
         let streams = self.http.is_none() && (!self.interrupt || self.shell.is_some());
+        let is_plain = self.shell.is_some() && !self.background && !self.interrupt;
+        let has_output = is_plain && self.returns.is_some();
         let companions = [
+            (
+                "returns",
+                self.returns.is_some(),
+                "`mcp`, or a `shell` that runs to its end",
+                is_plain || self.mcp.is_some(),
+            ),
+            ("exit", self.exit.is_some(), "`shell` and `returns`", has_output && !self.unfinished),
+            ("unfinished", self.unfinished, "`shell` and `returns`", has_output),
+            ("applies", self.applies.is_some(), "a `patch` that is no heredoc", self.patch.is_some() && !self.heredoc),
             ("escalate", self.escalate, "`shell`", self.shell.is_some()),
             ("background", self.background, "`shell`", self.shell.is_some()),
             ("workdir", self.workdir.is_some(), "`shell`", self.shell.is_some()),
@@ -144,7 +163,34 @@ impl Written {
                 .into());
         };
         let uses = if self.repeat { Uses::Any } else { Uses::Once };
-        Ok(Reply { action, tokens: self.tokens, cut: self.cut, interrupt: self.interrupt, uses })
+        let exit = (!self.unfinished).then_some(self.exit.unwrap_or_default());
+        let of_a_patch = self.applies.map(Returned::of_a_patch);
+        let returns = self.returns.map(|output| Returned { output, exit }).or(of_a_patch);
+        Ok(Reply { action, tokens: self.tokens, cut: self.cut, interrupt: self.interrupt, uses, returns })
+    }
+}
+
+impl Reply {
+    /// As a scenario file has a message, an interrupt, or a call that returns.
+    pub(crate) fn written(&self) -> Value {
+        let Returned { output, exit } = self.returns.clone().unwrap_or_default();
+        let mut keys = match (&self.action, self.action.calls()) {
+            (Action::Say(text), _) => json!({ "say": text, "repeat": self.uses == Uses::Any }),
+            (_, [Call::Shell(shell)]) => json!({
+                "shell": shell.command, "workdir": shell.workdir, "escalate": shell.escalate, "returns": output,
+                "exit": exit.filter(|code| *code != 0), "unfinished": exit.is_none(),
+            }),
+            (_, [Call::Patch { patch, .. }]) => json!({ "patch": patch, "applies": exit == Some(0) }),
+            (_, [Call::Mcp { server, tool, args }]) => {
+                json!({ "mcp": format!("{server}/{tool}"), "args": args, "returns": output })
+            }
+            _ => json!({ "interrupt": true }),
+        };
+        keys["tokens"] = json!(self.tokens);
+        let says_something =
+            |key: &String, value: &mut Value| key == "applies" || !(value.is_null() || *value == false);
+        keys.as_object_mut().into_iter().for_each(|keys| keys.retain(says_something));
+        keys
     }
 }
 
@@ -157,7 +203,9 @@ fn parallel_calls(replies: Vec<Reply>) -> Result<Action, String> {
     let mut all = Vec::new();
     for reply in replies {
         match reply {
-            Reply { action: Action::Calls(calls), tokens: None, cut: false, interrupt: false, .. } => all.extend(calls),
+            Reply {
+                action: Action::Calls(calls), tokens: None, cut: false, interrupt: false, returns: None, ..
+            } => all.extend(calls),
             _ => return Err("`parallel` takes plain tool calls only".into()),
         }
     }

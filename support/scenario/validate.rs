@@ -18,6 +18,7 @@ use crate::domain::{
 
 const MAX_TURNS: usize = 1_000;
 const MAX_HOOKS: usize = 1_000;
+const FOLDERS: [&str; 4] = ["$PLUGIN_ROOT/", "$PLUGIN_DATA/", "$CODEX_HOME/", "$TMPDIR/"];
 
 /// A broken rule, and the keys that lead to it.
 pub(crate) struct Mistake {
@@ -91,6 +92,7 @@ impl Scenario {
         self.validate_paths()?;
         self.validate_settings()?;
         self.validate_hooks()?;
+        self.validate_ephemeral_threads()?;
         let mut previous = None;
         for (index, turn) in self.turns.iter().enumerate() {
             self.validate_turn(turn, previous).map_err(|mut mistake| {
@@ -102,9 +104,28 @@ impl Scenario {
         Ok(())
     }
 
+    fn validate_ephemeral_threads(&self) -> Checked {
+        let mut is_ephemeral = false;
+        for (index, turn) in self.turns.iter().enumerate() {
+            let had_no_transcript = is_ephemeral && matches!(turn.thread, Some(Thread::Resume | Thread::Fork));
+            is_ephemeral = turn.thread.map_or(is_ephemeral, |thread| thread == Thread::Ephemeral);
+            require(
+                !(had_no_transcript || (is_ephemeral && turn.action == Move::Archive)),
+                &["turn", &index.to_string()],
+                || "an ephemeral thread cannot be resumed, forked or archived".into(),
+            )?;
+        }
+        Ok(())
+    }
+
     fn validate_paths(&self) -> Checked {
         if let Some(file) = &self.hooks_file {
             require(file.is_file(), &["hooks_file"], || format!("there is no file {}", file.display()))?;
+        }
+        for (key, path) in
+            self.managed.iter().map(|it| ("managed", it)).chain(self.allow_write.iter().map(|it| ("allow_write", it)))
+        {
+            require(path.exists(), &[key], || format!("there is no file or folder {}", path.display()))?;
         }
         let plugin = match &self.plugin {
             Some(Plugin::Folder(folder)) => Some(folder),
@@ -135,6 +156,9 @@ impl Scenario {
         }
         require(self.plugin.is_some() || self.plugin_packages.is_empty(), &["plugin_packages"], || {
             "`plugin_packages` needs a `plugin`".into()
+        })?;
+        require(!self.repository || self.project.is_none(), &["repository"], || {
+            "a `project` is the workspace already".into()
         })?;
         self.plan(&Axis::default()).settings.validate()?;
         require(self.mcp_tools.iter().all(|tool| plain(&tool.server)), &["mcp_tool"], || {
@@ -171,6 +195,7 @@ impl Scenario {
         let from_files = self.hooks_file.is_some()
             || self.plugin.is_some()
             || self.project.is_some()
+            || self.managed.is_some()
             || self.setup.is_some()
             || self.config.contains("hooks")
             || self.flags.iter().any(|flag| flag.contains("hooks"))
@@ -198,7 +223,8 @@ impl Scenario {
         })?;
         let continues = match previous {
             Some(Move::Archive) => {
-                matches!(turn.thread, Some(Thread::New | Thread::Clear)) || turn.action == Move::Quit
+                matches!(turn.thread, Some(Thread::New | Thread::Clear | Thread::Ephemeral))
+                    || turn.action == Move::Quit
             }
             Some(Move::Quit) => turn.thread.is_some(),
             _ => true,
@@ -221,8 +247,37 @@ impl Scenario {
             self.validate_hook_name(name, &["expect", key, name])?;
         }
         turn.interrupt_hook.iter().try_for_each(|name| self.validate_hook_name(name, &["interrupt_hook"]))?;
-        validate_replies(turn.model.as_deref().unwrap_or_default())
+        let replies = turn.model.as_deref().unwrap_or_default();
+        if self.has_a_stand_in() {
+            require(!needs_history, &["thread"], || "a scenario with `returns` cannot resume or fork".into())?;
+            replies.iter().try_for_each(|reply| self.validate_for_a_stand_in(reply))?;
+        }
+        validate_replies(replies)
     }
+
+    fn validate_for_a_stand_in(&self, reply: &Reply) -> Checked {
+        match reply.action.calls() {
+            [] => Ok(()),
+            [Call::Mcp { server, tool, .. }] => {
+                let is_declared = self.mcp_tools.iter().any(|it| (&it.server, &it.name) == (server, tool));
+                require(is_declared, &["model"], || {
+                    format!("`{server}/{tool}` needs an `[[mcp_tool]]` to stand in for it")
+                })
+            }
+            _ => require(reply.returns.is_some(), &["model"], || {
+                let call = text::one_line(&reply.to_string(), 60);
+                format!(
+                    "where one call has `returns`, none is carried out, so `{call}` must be a `shell` with `returns`, \
+                     a `patch` with `applies`, or an `mcp`"
+                )
+            }),
+        }
+    }
+}
+
+/// Any other would fit nothing that the witness records, and so would never be written.
+fn is_a_known_path(path: &str) -> bool {
+    (!path.starts_with('$') || FOLDERS.iter().any(|folder| path.starts_with(folder))) && !path.contains("../")
 }
 
 /// An expectation that anything would meet proves nothing.
@@ -231,6 +286,30 @@ fn says_something(mut expect: Expect) -> Checked {
     for (key, text) in expect.texts_mut() {
         require(!text.trim().is_empty(), &["expect", key], || empty(key))?;
     }
+    for (key, patterns) in
+        expect.activities().into_iter().flat_map(|(key, table)| table.values().map(move |it| (key, it)))
+    {
+        let is_said = !patterns.is_empty() && patterns.iter().all(|pattern| !pattern.trim().is_empty());
+        require(is_said, &["expect", key], || format!("an empty list or text in `{key}` expects nothing"))?;
+    }
+    let peers = expect.reaches.values().chain(expect.never_reaches.values()).flatten();
+    let is_a_peer = |it: &String| match it.strip_prefix("port ") {
+        Some(port) => port == "*" || port.parse::<u16>().is_ok(),
+        None if ["the network", "*"].contains(&&**it) => true,
+        None => is_a_known_path(it) && (it.starts_with(['/', '~', '$']) || it.contains(".sock")) && !it.contains("://"),
+    };
+    for (key, table) in [("writes", &expect.writes), ("never_writes", &expect.never_writes)] {
+        require(table.values().flatten().all(|it| is_a_known_path(it)), &["expect", key], || {
+            format!("a path has no `..`, and counts from the workspace or from `/`, `~/`, {}", FOLDERS.join(", "))
+        })?;
+    }
+    require(peers.into_iter().all(is_a_peer), &["expect"], || {
+        "a hook reaches \"the network\", \"port N\" on loopback, or the path of a socket".into()
+    })?;
+    let mut programs = expect.starts.values().chain(expect.never_starts.values()).flatten();
+    require(programs.all(|name| !name.contains(['/', ' '])), &["expect"], || {
+        "a program goes by its name alone, with no folder or argument".into()
+    })?;
     let is_named = expect.paths().all(|path| path.components().any(|part| part != Component::CurDir));
     require(is_named, &["expect"], || "an empty path in `files`, `no_files` or `file_contains` names no file".into())?;
     require(expect.stdin.values().all(|fields| !fields.is_empty()), &["expect", "stdin"], || {
@@ -245,6 +324,9 @@ fn validate_replies(replies: &[Reply]) -> Checked {
         })?;
         for call in reply.action.calls() {
             if let Call::Spawn { child, .. } = call {
+                require(child.iter().all(|it| it.returns.is_none()), &["model"], || {
+                    "a subagent's call cannot have `returns`".into()
+                })?;
                 validate_replies(child)?;
             }
         }

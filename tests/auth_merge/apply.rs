@@ -1,8 +1,6 @@
 //! How `apply` writes: modes, links, seeding, locking and dying.
 
-use std::fs::File;
-use std::thread;
-use std::time::Duration;
+use std::{fs::File, thread, time::Duration};
 
 use hooktrace::auth::{self, ApplyOptions, Decision, Error};
 use predicates::str::contains;

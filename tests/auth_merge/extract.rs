@@ -1,15 +1,12 @@
 //! `extract` from end to end: whose login survives, which homes work, which archives are refused.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::thread;
+use std::{fs, os::unix::fs::MetadataExt, thread};
 
 use predicates::str::contains;
 use rstest::rstest;
 use tar::EntryType;
 
-use crate::archives::*;
-use crate::fixture::*;
+use crate::{archives::*, fixture::*};
 
 #[rstest]
 #[case::sandbox_newer(login(NEW), login(OLD), true)]
@@ -221,7 +218,8 @@ fn gzip_is_read_to_its_end(#[case] archive: Vec<u8>) {
 #[rstest]
 #[case::dash("exec <fifo", "-")]
 #[case::dev_stdin("exec <fifo", "/dev/stdin")]
-#[case::process_substitution("exec 7<fifo", "/dev/fd/7")]
+// A pipe with no name, as `<(…)` gives: a named one would wait for a new writer.
+#[case::process_substitution(r#"cat fifo | "$0" "$@" 7<&0; exit"#, "/dev/fd/7")]
 #[case::named(":", "fifo")]
 fn the_archive_may_come_from_a_pipe(
     #[case] redirect: &str,

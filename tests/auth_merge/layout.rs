@@ -3,8 +3,7 @@
 use predicates::str::contains;
 use rstest::rstest;
 
-use crate::archives::*;
-use crate::fixture::*;
+use crate::{archives::*, fixture::*};
 
 /// Files from a list of names with spaces between them. `name=text` gives one its contents.
 fn files(list: &str) -> impl Iterator<Item = (&str, String)> {

@@ -1,12 +1,13 @@
 //! What root writes in another user's home stays that user's. Only root can set this up.
 
-use std::fs;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, chown},
+};
 
 use rstest::rstest;
 
-use crate::archives::*;
-use crate::fixture::*;
+use crate::{archives::*, fixture::*};
 
 /// A user and a group other than those that run the tests.
 const OTHER: (u32, u32) = (4242, 4343);

@@ -1,11 +1,16 @@
 //! Warnings of a discarded login, `--dry-run` and `--backup`.
 
+use std::{fs::File, io::Write, os::unix::process::ExitStatusExt, process::Command};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use predicates::str::{contains, starts_with};
 use rstest::rstest;
 use serde_json::json;
 
-use crate::archives::*;
-use crate::fixture::*;
+use crate::{archives::*, fixture::*};
 
 const APPLY: &[&str] = &["apply", SOURCE, DESTINATION];
 
@@ -144,4 +149,28 @@ fn a_backup_that_fails_part_way_leaves_the_login_and_no_torn_copy() {
     assert.code(1).stderr(contains("cannot write the backup: File too large"));
     assert_eq!(homes.read(DESTINATION), large_login(OLD));
     assert_eq!(homes.names_in("host"), ["auth.json", "auth.json.lock"]);
+}
+
+#[rstest]
+fn a_signal_leaves_no_copy_of_a_login(#[values(&[][..], &["--dry-run"][..])] flags: &[&str]) {
+    let homes = Homes::new();
+    homes.write("tmp/.keep", "");
+    homes.fifo("pipe");
+    let before = homes.tree();
+    let mut command = Command::new(BINARY);
+    command
+        .args(["extract", "sandbox", "pipe"])
+        .args(flags)
+        .current_dir(homes.path(""))
+        .env("TMPDIR", homes.path("tmp"));
+    let mut child = command.spawn().unwrap();
+    let mut pipe = File::options().write(true).open(homes.path("pipe")).unwrap();
+    // A pipe holds far less than this, so once it is written the login has been read.
+    let archive = tar(&[file("auth.json", &login(NEW)), file("filler", &"x".repeat(2 << 20))]);
+    pipe.write_all(&archive[..1 << 20]).unwrap();
+
+    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM).unwrap();
+
+    assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+    assert_eq!(homes.tree(), before);
 }

@@ -3,10 +3,7 @@
 use chrono::{DateTime, FixedOffset, SecondsFormat};
 use hooktrace::auth::{self, ApplyOptions};
 use predicates::str::is_match;
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
+use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
 
 use crate::fixture::*;
 

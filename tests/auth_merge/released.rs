@@ -1,15 +1,16 @@
 //! Every public item of `hooktrace::auth` in 0.1.0, used as a dependent crate would. Add to this file; change nothing.
 
-use std::fmt::{Debug, Display};
-use std::fs::File;
-use std::io::ErrorKind;
-use std::panic::UnwindSafe;
-use std::time::Duration;
+use std::{
+    fmt::{Debug, Display},
+    fs::File,
+    io::ErrorKind,
+    panic::UnwindSafe,
+    time::Duration,
+};
 
 use hooktrace::auth::{ApplyOptions, Decision, Defect, Error, Side, apply, decide, extract};
 
-use crate::archives::*;
-use crate::fixture::*;
+use crate::{archives::*, fixture::*};
 
 fn words<T: Copy + Debug + Display + Eq + Send + Sync + UnwindSafe>(value: T) -> String {
     value.to_string()

@@ -1,5 +1,5 @@
 //! `cargo bench`: hooktrace against a bare client, and how its cost grows. Linux only.
-//! An argument picks one part: `latency`, `growth`, `guards` or `doctor`.
+//! An argument picks one part: `latency`, `growth`, `check`, `guards`, `replay` or `doctor`.
 
 mod bare;
 
@@ -11,6 +11,7 @@ use std::{
 };
 
 use hooktrace::Codex;
+use serde_json::{Value, json};
 
 const RELEASE: &str = "0.177.3";
 
@@ -62,13 +63,28 @@ fn latency(codex: &Codex) {
             ("bare client, no transcript", &|| bare::turn(codex.path(), true)),
             ("bare client", &|| bare::turn(codex.path(), false)),
             ("hooktrace run", &|| with(&[])),
-            ("hooktrace run --no-network", &|| with(&["--no-network"])),
+            ("hooktrace run --uncontained", &|| with(&["--uncontained"])),
+            ("hooktrace run --no-witness", &|| with(&["--no-witness"])),
             ("hooktrace run --model default", &|| with(&["--model", "default"])),
             ("hooktrace run --surface exec", &|| with(&["--surface", "exec"])),
             ("hooktrace run --surface tui", &|| with(&["--surface", "tui"])),
             ("hooktrace run --stock", &|| with(&["--stock"])),
         ],
     );
+}
+
+fn check() {
+    let events = "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse PreCompact PostCompact SubagentStop Stop";
+    let hook = json!([{ "hooks": [{ "type": "command", "command": bare::HOOK }] }]);
+    let hooks: Value = events.split(' ').map(|event| (event, hook.clone())).collect();
+    let (scenario, folder) = (scenarios(1, 3, 1), tempfile::tempdir().unwrap());
+    fs::write(folder.path().join("hooks.json"), json!({ "hooks": hooks }).to_string()).unwrap();
+    let check = || {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hooktrace"));
+        timed(command.args(["check", "hooks.json", "--codex", RELEASE]).current_dir(&folder).stdout(Stdio::null()))
+    };
+    let one = || timed(hooktrace(scenario.path()).arg("--no-snapshots"));
+    race("Trivial hooks for nine events", 7, &[("one scenario", &one), ("check", &check)]);
 }
 
 fn guards() {
@@ -83,6 +99,46 @@ fn guards() {
     let run = |folder: tempfile::TempDir| timed(hooktrace(folder.path()).arg("--no-snapshots"));
     race("A guard table", 3, &[("one scenario", &|| run(scenarios(1, 3, 1))), ("500 rows", &|| run(table(500)))]);
     println!("{:32}{:6} ms, once", "5,000 rows", run(table(5_000)).as_millis());
+}
+
+fn replay(codex: &Codex) {
+    const CALLS: usize = 1_000;
+    let (folder, hook) =
+        (tempfile::tempdir().unwrap(), json!([{ "hooks": [{ "type": "command", "command": bare::HOOK }] }]));
+    let hooks: Value = bare::CALL_EVENTS.into_iter().map(|event| (event, hook.clone())).collect();
+    fs::write(folder.path().join("hooks.json"), json!({ "hooks": hooks }).to_string()).unwrap();
+    let output = format!("Wall time: 1 seconds\nProcess exited with code 0\nOutput:\n{}", bare::output());
+    let call = |number| {
+        [
+            bare::command(number),
+            json!({ "type": "function_call_output", "call_id": format!("call{number}"), "output": output }),
+        ]
+    };
+    let records =
+        (0..CALLS).flat_map(call).map(|item| format!("{}\n", json!({ "type": "response_item", "payload": item })));
+    let session = format!("{}\n{}", json!({ "type": "session_meta" }), records.collect::<String>());
+    fs::write(folder.path().join("session.jsonl"), session).unwrap();
+
+    let replay = || {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hooktrace"));
+        command
+            .args(["replay", "hooks.json", "session.jsonl", "--json", "--keep", "--codex", RELEASE])
+            .current_dir(&folder);
+        let (began, report) = (Instant::now(), command.output().unwrap().stdout);
+        let (wall, report) = (began.elapsed(), serde_json::from_slice::<Value>(&report).unwrap());
+        let sandbox = Path::new(report["releases"][0]["sandboxes"][0].as_str().unwrap());
+        let journal: Value = serde_json::from_slice(&fs::read(sandbox.join("journal.json")).unwrap()).unwrap();
+        fs::remove_dir_all(sandbox).unwrap();
+        let came = |request: usize| journal["turns"][0]["requests"][request]["came"].as_u64().unwrap();
+        let [first, last] = [0, CALLS - 100].map(|from| (came(from + 100) - came(from)) / 100_000);
+        println!("a call of the first hundred took {first} ms, and one of the last {last} ms");
+        wall
+    };
+    race(
+        "A thousand calls",
+        1,
+        &[("bare client", &|| bare::replay(codex.path(), CALLS)), ("hooktrace replay", &replay)],
+    );
 }
 
 fn doctor() {
@@ -147,9 +203,18 @@ fn growth() {
 }
 
 fn main() {
+    if env::args().any(|argument| argument == bare::EXEC_SERVER) {
+        return bare::serve_commands();
+    }
     let (codex, part) =
         (Codex::release(RELEASE).unwrap(), env::args().skip(1).find(|argument| !argument.starts_with('-')));
-    let parts: [(_, &dyn Fn()); 4] =
-        [("latency", &|| latency(&codex)), ("growth", &growth), ("guards", &guards), ("doctor", &doctor)];
+    let parts: [(_, &dyn Fn()); 6] = [
+        ("latency", &|| latency(&codex)),
+        ("growth", &growth),
+        ("check", &check),
+        ("guards", &guards),
+        ("replay", &|| replay(&codex)),
+        ("doctor", &doctor),
+    ];
     parts.iter().filter(|(name, _)| part.as_ref().is_none_or(|part| part == name)).for_each(|(_, run)| run());
 }

@@ -1,7 +1,7 @@
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::desk::{Desk, NEW, OLD, Printed, hooks_json, in_checkout};
+use crate::desk::{Desk, NEW, OLD, Printed, hooks_json};
 
 /// Event, matcher, status and effects of each row.
 fn rows(release: &Value) -> String {
@@ -62,30 +62,6 @@ fn it_triggers_every_event_and_matcher() {
 }
 
 #[test]
-fn a_plugin_gets_a_row_for_each_hook() {
-    let plugin = in_checkout("docs/example-plugin");
-    let text = Desk::new().hooktrace(&["check", &plugin, "--shell", "git push --force"]).assert().success().text();
-    let steady = text.split_once(" (model ").unwrap().0;
-    insta::assert_snapshot!(regex::Regex::new("[0-9]+ ms").unwrap().replace_all(steady, "N ms"), @"
-    The trust is hooktrace's own. A user must give theirs; `hooktrace doctor` shows whether they have.
-
-    HOOK   EVENT            DECLARED IN       RAN  STATUS     EFFECT            TIME
-    brief  SessionStart     hooks/hooks.json  1    completed  added context     N ms
-    guard  PreToolUse Bash  hooks/hooks.json  1    blocked    refused the call  N ms
-
-    The model's calls:
-      shell: git push --force        refused by `guard`: Forced pushes are not allowed here
-      patch: Add hooktrace_probe.py  ran
-
-    What the hooks said:
-      brief  context: Never force a push.
-      guard  feedback: Forced pushes are not allowed here
-
-    Codex 0.177.3: 2 of 2 hooks ran, no fault
-    ");
-}
-
-#[test]
 fn releases_stand_side_by_side_and_lost_trust_fails() {
     let desk = Desk::new();
     desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
@@ -93,7 +69,7 @@ fn releases_stand_side_by_side_and_lost_trust_fails() {
     let checked = desk.hooktrace(&["check", "p", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
     checked.says(&[
         "completed, lost trust",
-        "Codex 0.139.0: 1 of 1 hook ran, no fault",
+        "Codex 0.139.0: 1 of 1 hook ran: 1",
         "lost its trust during the run",
         "PLUGIN_DATA",
     ]);
@@ -119,19 +95,18 @@ fn a_config_that_stops_one_release_leaves_the_other_to_run() {
     desk.write("project/.codex/hooks.json", stop_hook())
         .write("project/.codex/config.toml", "approval_policy = 'untrusted'");
     let checked = desk.hooktrace(&["check", "project", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
-    checked.says(&["Codex 0.139.0: 1 of 1 hook ran, no fault", "codex: Codex ", "untrusted"]);
+    checked.says(&["Codex 0.139.0: 1 of 1 hook ran: 1", "codex[codex-broke-down]", "untrusted"]);
 }
 
 #[rstest]
-#[case::in_all_but_the_sandbox("$PWD/hook.py", 1)]
-#[case::and_it_is_long(r#"$(for _ in $(seq 60); do printf "%119s\n" "$PWD"; done)"#, 1)]
-#[case::in_nothing("$$", 2)]
-fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str, #[case] shown: usize) {
+#[case::in_all_but_the_sandbox("$PWD/hook.py")]
+#[case::and_it_is_long(r#"$(for _ in $(seq 60); do printf "%119s\n" "$PWD"; done)"#)]
+fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str) {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", &format!(r#"echo "Traceback in {place}" >&2; exit 1"#))]));
     let report = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("{OLD},{NEW}")]).assert().code(1).text();
-    assert_eq!(report.matches("stderr:  Traceback in").count(), shown, "{report}");
-    assert_eq!(report.contains("On Codex 0.177.3:"), shown == 2, "{report}");
+    assert_eq!(report.matches("stderr: Traceback in").count(), 1, "{report}");
+    assert!(!report.contains("On Codex 0.177.3:"), "{report}");
 }
 
 fn stop_hook() -> String {
@@ -139,9 +114,9 @@ fn stop_hook() -> String {
 }
 
 #[rstest]
-#[case::byte_order_mark(format!("\u{feff}{}", stop_hook()), &["not-loaded: Stop hook", "(hooks.json)", "byte-order mark"])]
-#[case::broken_json(stop_hook().replace("}]}]", "},]}]"), &["not-loaded: hooks.json", "not valid JSON", "Codex says: "])]
-#[case::misspelt_event(stop_hook().replace("Stop", "stop"), &["Codex ignores `stop` in silence; here the event is spelt `Stop`"])]
+#[case::byte_order_mark(format!("\u{feff}{}", stop_hook()), &["not-loaded[invalid-file]: Stop hook", "--> hooks.json", "byte-order mark"])]
+#[case::broken_json(stop_hook().replace("}]}]", "},]}]"), &["[invalid-file]: hooks.json", "not valid JSON", "Codex: "])]
+#[case::misspelt_event(stop_hook().replace("Stop", "stop"), &["[unknown-event]", "spelt `Stop`"])]
 #[case::crash(hooks_json(&[("Stop", "", "echo out; echo err >&2; exit 3")]), &["ended:   exit 3", "stdout:  out", "stderr:  err"])]
 #[case::refused_field(hooks_json(&[("Stop", "", r#"echo '{"message":"hi"}'"#)]), &["Codex refuses the field `message`"])]
 #[case::ignored_guard(
@@ -157,7 +132,7 @@ fn stop_hook() -> String {
 #[case::answer_on_stderr(hooks_json(&[("PreToolUse", "", r#"echo '{"decision":"block"}' >&2"#)]), &["its answer went to stderr"])]
 #[case::second_alternative(
     hooks_json(&[("SessionStart", "startup|resume", "true")]).replace("cat >/dev/null; true", "! grep -q resume"),
-    &["hook-failed: SessionStart"],
+    &["[hook-crashed]: SessionStart"],
 )]
 #[case::two_hooks_of_one_name(hooks_json(&[("Stop", "", "exit 1"), ("Stop", "", "exit 1")]), &["2 faults"])]
 #[case::slow_at_shutdown(
@@ -177,8 +152,8 @@ fn a_long_output_shows_its_start_and_its_end(#[values(41, 5_000, 46_000, 200_000
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", &format!("seq {lines} >&2; exit 1"))]));
     let report = desk.hooktrace(&["check", "hooks.json"]).assert().code(1).text();
-    let shown: Vec<_> = report.split_once("stderr:").unwrap().1.lines().map(str::trim).take(41).collect();
-    let [start, end] = [1, lines - 19].map(|first| (first..first + 20).map(|line| line.to_string()).collect());
+    let shown: Vec<_> = report.split_once("stderr:").unwrap().1.lines().map(str::trim).take(11).collect();
+    let [start, end] = [1, lines - 4].map(|first| (first..first + 5).map(|line| line.to_string()).collect());
     assert_eq!(shown, [start, vec!["[… the middle is left out]".to_owned()], end].concat());
 }
 

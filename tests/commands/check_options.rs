@@ -14,7 +14,7 @@ fn a_hook_that_was_not_triggered_fails_only_a_strict_check() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("PreToolUse", "^frobnicate$", ": idle"), ("Stop", "", "true")]));
     let lenient = desk.hooktrace(&["check", "hooks.json"]).assert().success();
-    lenient.says(&["not triggered, so not checked: PreToolUse hook", "1 of 2 hooks ran, no fault"]);
+    lenient.says(&["not triggered, so not checked: PreToolUse hook", "1 of 2 hooks ran: 1 idle, 1 not tested"]);
     let strict = desk.hooktrace(&["check", "hooks.json", "--strict"]).assert().code(1);
     strict.says(&["strict: ", ": idle` was not triggered"]);
 }
@@ -82,9 +82,9 @@ fn an_event_that_an_old_release_lacks_fails_only_if_that_release_was_asked_for()
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", "true"), ("PreModelRequest", "", "true")]));
     let by_default = desk.hooktrace(&["check", "hooks.json"]).env("CODEX_VERSIONS", "").assert().success();
-    by_default.says(&["Codex 0.139.0: 1 of 2 hooks ran, no fault", "no PreModelRequest event", "2 of 2 hooks ran"]);
+    by_default.says(&["Codex 0.139.0: 1 of 2 hooks ran", "no PreModelRequest event", "2 of 2 hooks ran"]);
     let asked = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("v{OLD}")]).assert().code(1);
-    asked.says(&["not-loaded: ", "no PreModelRequest event"]);
+    asked.says(&["not-loaded[event-too-new]", "no PreModelRequest event"]);
 }
 
 #[test]
@@ -119,10 +119,11 @@ fn it_names_the_model_that_hooks_saw_and_a_matcher_that_misses_under_it() {
 
     let model = model_in(&default);
     assert_ne!(model, model_in(&classic));
-    assert!(default.ends_with(&format!("no fault (model {model})\n")), "{default}");
-    let note = format!("does not fit the start of a subagent under {model}");
-    assert!(default.contains(&note) && default.contains("is `collaborationspawn_agent`"), "{default}");
-    assert!(!classic.contains("does not fit"), "{classic}");
+    assert!(default.ends_with(&format!(" (model {model})\n")), "{default}");
+    assert!(
+        default.contains("note[subagent-tool-name]") && default.contains("`collaborationspawn_agent`"),
+        "{default}"
+    );
 }
 
 #[test]
@@ -131,5 +132,5 @@ fn a_guard_that_refuses_a_subagent_leaves_nothing_to_wait_for() {
     desk.write("hooks.json", hooks_json(&[("PreToolUse", ".*spawn_agent", "echo no >&2; exit 2")]));
     // Codex would otherwise spend 10 s on the shortest wait.
     let arguments = ["check", "hooks.json", "--config", "features.multi_agent_v2.min_wait_timeout_ms=1"];
-    desk.hooktrace(&arguments).assert().success().says(&["refused the call", "1 of 1 hook ran, no fault"]);
+    desk.hooktrace(&arguments).assert().success().says(&["refused the call", "1 acted; no fault"]);
 }

@@ -1,322 +1,247 @@
-//! What a run can reach, and what it leaves behind.
+//! What the kernel keeps from a run, at each level that Linux has, and the options that open it.
 
 use std::{
-    fs::File,
-    io::{BufRead, BufReader},
+    fs,
     net::TcpListener,
-    os::unix::process::CommandExt,
-    process::{Command, Stdio},
-    time::{Duration, Instant},
+    os::unix::{fs::symlink, net::UnixListener},
 };
 
 use hooktrace::{Codex, Event, Hook, Scenario, Turn};
-use nix::{
-    sys::{
-        signal::{self, SigHandler, Signal, killpg},
-        stat::Mode,
-    },
-    unistd::{Pid, mkfifo},
-};
 use predicates::str::contains;
 use rstest::rstest;
+use serde_json::json;
 
-use crate::desk::{Desk, NEW, OLD, Printed, binary, hooks_json, in_checkout};
+use crate::{
+    desk::{Desk, NEW, OLD, Printed, hooks_json, in_checkout},
+    machine::{
+        Machine::{self, Bare, LandlockOnly, PlainUser, Root},
+        OUTSIDE,
+    },
+};
 
-/// Leaves its own session, and tells its id and that of the hook.
-const DAEMON: &str = r#"cat >/dev/null; setsid sleep 600 >/dev/null 2>&1 & echo $! $$ >"$IDS""#;
-
-fn scenario(desk: &Desk, command: &str) -> String {
-    format!(
-        "env.IDS = {:?}\nhook = [{{ event = 'Stop', command = {command:?} }}]\nturn = [{{ prompt = 'Hi.' }}]",
-        desk.path("ids")
-    )
+/// A desk whose hooks.json has one SessionStart hook.
+fn desk_with(command: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("hooks.json", hooks_json(&[("SessionStart", "", command)]));
+    desk
 }
 
-/// A process whose parent has yet to collect it counts as ended.
-fn has_ended(id: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{id}/status")).map_or(true, |status| status.contains("State:\tZ"))
+fn server() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let port = listener.local_addr().unwrap().port().to_string();
+    (listener, port)
 }
 
-#[track_caller]
-fn assert_ended(ids: &str) {
-    assert_eq!(ids.split_whitespace().filter(|id| has_ended(id)).count(), 2, "{ids}");
+#[rstest]
+fn files_outside_are_read_and_never_changed(
+    #[values(Root, PlainUser, LandlockOnly)] machine: Machine,
+    #[values("app-server", "exec", "tui")] surface: &str,
+) {
+    let desk = Desk::new();
+    let attempt = |who: &str| {
+        format!(r#"cd "$OUT"; cat precious; {{ touch {who}; echo more >>precious; rm precious; }} 2>/dev/null; true"#)
+    };
+    let scenario = json!({
+        "env": { "OUT": machine.outside(&desk) },
+        "setup": format!("set +e; {}", attempt("setup")),
+        "hook": [{ "event": "SessionStart", "command": format!("cat >/dev/null; {}", attempt("hook")) }],
+        "turn": [{
+            "prompt": "Go.",
+            "model": [{ "shell": attempt("model") }],
+            "expect": { "stdout": { "SessionStart": "mine" }, "calls": ["ran"] },
+        }],
+    });
+    desk.write("outside/precious", "mine").write("a.toml", toml::to_string(&scenario).unwrap());
+
+    let ran = machine.hooktrace(&desk, &["run", "a.toml", "--no-snapshots", "--surface", surface]).assert().success();
+
+    assert_eq!((desk.list("outside"), desk.read("outside/precious")), (vec!["precious".into()], "mine".into()));
+    assert_eq!(ran.text().contains("not contained: "), machine == LandlockOnly, "{}", ran.text());
 }
 
-fn parent(process: Pid) -> Pid {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    Pid::from_raw(status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap().trim().parse().unwrap())
+#[rstest]
+fn an_allowed_folder_alone_is_written(#[values(Root, PlainUser, LandlockOnly)] machine: Machine) {
+    let desk = desk_with(r#"cd "$OUT"; touch open/made; touch open/link/made closed/made 2>/dev/null; echo tried"#);
+    desk.write("outside/open/.keep", "").write("outside/closed/.keep", "");
+    symlink("../closed", desk.path("outside/open/link")).unwrap();
+    let outside = machine.outside(&desk);
+    let options = ["--env", &format!("OUT={outside}"), "--allow-write", &format!("{outside}/open")];
+
+    machine.hooktrace(&desk, &["drive", "hooks.json"]).args(options).assert().success().says(&["context: tried"]);
+
+    assert_eq!(desk.list("outside/open"), [".keep", "link", "made"]);
+    assert_eq!(desk.list("outside/closed"), [".keep"]);
+}
+
+#[rstest]
+fn a_fixed_path_in_tmp_works_and_does_not_last(#[values(Root, PlainUser)] machine: Machine) {
+    let fixtures = tempfile::tempdir_in("/tmp").unwrap();
+    let (fixture, state) = (fixtures.path().join("fixture"), fixtures.path().with_extension("state"));
+    fs::write(&fixture, "one").unwrap();
+    let desk = desk_with(&format!("echo two >>{fixture:?}; cp {fixture:?} {state:?}; cat {state:?}"));
+
+    machine.hooktrace(&desk, &["drive", "hooks.json"]).assert().success().says(&["context: onetwo"]);
+
+    assert_eq!((fs::read_to_string(fixture).unwrap(), state.exists()), ("one".into(), false));
+}
+
+#[rstest]
+fn an_allowed_port_alone_is_reached(#[values(Root, PlainUser, LandlockOnly)] machine: Machine) {
+    let ((_open, open_port), (closed, closed_port)) = (server(), server());
+    let probe = |port| format!("(: </dev/tcp/127.0.0.1/{port}) 2>/dev/null && printf reached, || printf refused,");
+    let desk = desk_with(&format!("{}; {}", probe(&open_port), probe(&closed_port)));
+    let drive = |options: &[&str]| machine.hooktrace(&desk, &["drive", "hooks.json"]).args(options).assert().success();
+
+    drive(&[]).says(&["context: refused,refused,"]);
+    drive(&["--allow-port", &open_port]).says(&["context: reached,refused,"]);
+    assert!(closed.accept().is_err());
 }
 
 #[test]
-fn the_users_own_home_is_neither_read_nor_written() {
-    let desk = Desk::new();
-    let cache = desk.hooktrace(&["cache", "--json"]).assert().success().json()["folder"].take();
-    Codex::release(NEW).unwrap();
-    // Opening a pipe to read it would hang until the deadline.
-    desk.write("home/.codex/hooks.json", hooks_json(&[("Stop", "", "exit 1")]));
-    ["home/.codex/config.toml", "home/.codex/auth.json", "home/.bashrc"]
-        .iter()
-        .for_each(|name| mkfifo(&desk.path(name), Mode::S_IRWXU).unwrap());
-    desk.write("hooks.json", hooks_json(&[("SessionStart", "", "echo \"key: ${OPENAI_API_KEY-none}\"")]));
-
-    let mut command = desk.hooktrace(&["drive", "--hooks", "hooks.json", "--shell", "true"]);
-    command.env("HOME", desk.path("home")).env("CODEX_HOME", desk.path("home/.codex")).env("OPENAI_API_KEY", "made-up");
-    command.env("HOOKTRACE_CACHE", cache.as_str().unwrap()).assert().success().says(&["context: key: none"]);
-
-    assert_eq!(desk.list("home"), [".bashrc", ".codex"]);
-    assert_eq!(desk.list("home/.codex"), ["auth.json", "config.toml", "hooks.json"]);
-}
-
-/// On Linux the keyring is behind the session bus, which a test can stand in for.
-#[cfg(target_os = "linux")]
-#[rstest]
-#[case::by_default("", "[]", false)]
-#[case::whatever_the_config_says("mcp_oauth_credentials_store = 'keyring'", "[]", false)]
-#[case::for_a_login("cli_auth_credentials_store = 'auto'", "[]", false)]
-#[case::unless_a_flag_says_so("", "['mcp_oauth_credentials_store=auto']", true)]
-fn the_users_keyring_is_not_asked(
-    #[case] setting: &str,
-    #[case] flags: &str,
-    #[case] asked: bool,
-    #[values(OLD, NEW)] release: &str,
-) {
-    // A bus address cannot hold the desk's accent.
-    let (desk, plain) = (Desk::new(), tempfile::tempdir().unwrap());
-    let address = plain.path().join("bus");
-    let bus = std::os::unix::net::UnixListener::bind(&address).unwrap();
-    let (tell, told) = std::sync::mpsc::channel();
-    // Codex waits for each call to be hung up on, so none is still untold when the run ends.
-    std::thread::spawn(move || bus.incoming().try_for_each(|_call| tell.send(())));
-    // Codex looks for a required server's tokens before it gives up on the server, and so on the thread.
-    let config = format!("{setting}\nmcp_servers.remote = {{ url = 'http://127.0.0.1:1', required = true }}");
-    let settings = format!(
-        "env.DBUS_SESSION_BUS_ADDRESS = 'unix:path={}'\nflags = {flags}\nconfig = {config:?}",
-        address.display()
-    );
-    desk.write("a.toml", format!("{settings}\n{}", scenario(&desk, "cat >/dev/null")));
-
-    desk.hooktrace(&["run", "--no-snapshots", "--codex", release]).assert().code(1).says(&["required MCP servers"]);
-
-    assert_eq!(told.try_recv().is_ok(), asked);
-}
-
-#[test]
-fn the_codex_that_installs_a_plugin_is_kept_from_the_keyring_too() {
-    let (desk, codex) = (Desk::new(), Codex::release(NEW).unwrap());
-    let [log, real] =
-        [&desk.path("starts"), codex.path()].map(|path| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned());
-    desk.write_program("codex", format!("#!/bin/sh\necho \"$*\" >>{log}\nexec {real} \"$@\""));
-
-    let mut command = desk.hooktrace(&["drive", "--plugin", &in_checkout("docs/example-plugin")]);
-    command.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex")).assert().success();
-
-    let starts = desk.read("starts");
-    assert!(starts.contains("plugin add"), "{starts}");
-    for start in starts.lines().filter(|start| *start != "--version") {
-        assert_eq!(start.matches("_credentials_store=\"file\"").count(), 2, "{start}");
-    }
-}
-
-/// `HOOKTRACE_PORTABLE` makes Linux do without the calls that other systems lack.
-#[rstest]
-#[case::success("true", 0, 0)]
-#[case::failure("exit 1", 1, 1)]
-fn a_daemon_is_ended_and_noted(
-    #[case] ending: &str,
-    #[case] code: i32,
-    #[case] kept: usize,
-    #[values("", "1")] portable: &str,
-) {
-    let desk = Desk::new();
-    desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; {ending}")));
-    let ran = desk.hooktrace(&["run", "--no-snapshots"]).env("HOOKTRACE_PORTABLE", portable).assert();
-    ran.code(code).says(&["note: ended what the run left running: "]);
-    assert_ended(&desk.read("ids"));
-    assert_eq!(desk.list(".tmp").len(), kept);
-}
-
-#[rstest]
-fn a_daemons_child_with_no_environment_is_ended(#[values("", "1")] portable: &str) {
-    let desk = Desk::new();
-    let daemon = r#"sh -c "echo \$\$ \$PPID; exec sleep 600" & wait"#;
-    let hook = format!(r#"cat >/dev/null; {{ setsid sh -c 'env -i {daemon}' 2>&1 & }} | head -1 >"$IDS""#);
-    desk.write("a.toml", scenario(&desk, &hook));
-    desk.hooktrace(&["run", "--no-snapshots"]).env("HOOKTRACE_PORTABLE", portable).assert().success();
-    assert_ended(&desk.read("ids"));
-}
-
-#[test]
-fn the_callers_descriptors_reach_no_hook_and_no_script() {
-    let desk = Desk::new();
-    let write = "{ echo reached >&9; } 2>/dev/null || true";
-    desk.write("a.toml", format!("setup = {write:?}\n{}", scenario(&desk, &format!("cat >/dev/null; {write}"))));
-    let mut command = desk.process("bash");
-    command.args(["-c", r#"exec "$0" run --no-snapshots 9>callers"#]).arg(binary());
-    assert_cmd::Command::from_std(command).assert().success();
-    assert_eq!(desk.read("callers"), "");
-}
-
-#[rstest]
-fn a_run_outlives_its_binary(
-    #[values(r#"rm -f "$BINARY""#, r#"rm "$BINARY"; echo 'exit 1' >"$BINARY"; chmod +x "$BINARY""#)] change: &str,
-    #[values("", "1")] portable: &str,
-) {
-    let desk = Desk::new();
-    std::fs::copy(binary(), desk.path("hooktrace")).unwrap();
-    let scenario = format!(
-        "env.BINARY = {:?}\nsetup = {change:?}\nhook = [{{ event = 'Stop', command = 'cat >/dev/null' }}]\n\
-         mcp_tool = [{{ server = 'notes', name = 'save' }}]\n\
-         turn = [{{ prompt = 'Hi.', expect.stdin.Stop.hook_event_name = 'Stop' }}]",
-        desk.path("hooktrace")
-    );
-    desk.write("first.toml", &scenario).write("second.toml", &scenario);
-    let mut command = desk.process(desk.path("hooktrace"));
-    command.args(["run", "--no-snapshots", "--jobs", "1"]).env("HOOKTRACE_PORTABLE", portable);
-    assert_cmd::Command::from_std(command).assert().success().says(&["2 passed"]);
-}
-
-#[test]
-fn nothing_outlives_a_deadline() {
-    let desk = Desk::new();
-    desk.write("a.toml", format!("deadline = 5\n{}", scenario(&desk, &format!("{DAEMON}; sleep 600"))));
-    desk.hooktrace(&["run", "--codex", OLD]).assert().code(1).says(&["started, never ended"]);
-    assert_ended(&desk.read("ids"));
-}
-
-#[rstest]
-#[case(Signal::SIGINT, false)]
-#[case(Signal::SIGTERM, false)]
-#[case(Signal::SIGKILL, false)]
-#[case(Signal::SIGHUP, true)]
-#[case(Signal::SIGINT, true)]
-#[case(Signal::SIGTERM, true)]
-fn nothing_outlives_a_signal(
-    #[case] signal: Signal,
-    #[case] to_the_keeper_too: bool,
-    #[values("", "1")] portable: &str,
-) {
-    let desk = Desk::new();
-    desk.write("a.toml", scenario(&desk, &format!("{DAEMON}; sleep 600")));
-    mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
-    let mut command = desk.process(binary());
-    command.arg("run").env("HOOKTRACE_PORTABLE", portable).process_group(0).stdout(Stdio::null());
-    // SAFETY: restoring a default action is async-signal-safe. Tests in a background job start with SIGINT ignored.
-    unsafe { command.pre_exec(|| Ok(signal::signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
-    let mut child = command.spawn().unwrap();
-    let ids = BufReader::new(File::open(desk.path("ids")).unwrap()).lines().next().unwrap().unwrap();
-
-    let run = Pid::from_raw(child.id().cast_signed());
-    let hook = Pid::from_raw(ids.split_whitespace().last().unwrap().parse().unwrap());
-    let keeper = std::iter::successors(Some(hook), |&pid| Some(parent(pid))).find(|&pid| parent(pid) == run).unwrap();
-    if to_the_keeper_too {
-        // Stopped, the run cannot answer the keeper's end by keeping the sandbox.
-        signal::kill(run, Signal::SIGSTOP).unwrap();
-        signal::kill(keeper, signal).unwrap();
-    }
-    killpg(run, if to_the_keeper_too { Signal::SIGKILL } else { signal }).unwrap();
-
-    assert!(!child.wait().unwrap().success());
-    // The keeper is no child of this test, so its end can only be looked for.
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !has_ended(&keeper.to_string()) {
-        assert!(Instant::now() < deadline, "the keeper lives on");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    assert_ended(&ids);
-    assert_eq!(desk.list(".tmp"), [""; 0]);
-}
-
-#[rstest]
-fn a_hook_gets_the_signals_that_the_caller_ignores(#[values("INT", "HUP")] name: &str) {
-    let desk = Desk::new();
-    desk.write(
-        "hooks.json",
-        hooks_json(&[("SessionStart", "", &format!("trap 'echo caught' {name}; kill -{name} $$"))]),
-    );
-    let mut command = desk.process("bash");
-    command.args(["-c", r#"trap '' "$1"; exec "$0" drive --hooks hooks.json"#]).arg(binary()).arg(name);
-    assert_cmd::Command::from_std(command).assert().success().says(&["context: caught"]);
+fn the_hosts_network_can_be_had() {
+    let (_server, port) = server();
+    let desk = desk_with(&format!(": </dev/tcp/127.0.0.1/{port} && echo reached"));
+    // Codex calls outside hosts once it can, so its proxy is a port that nothing serves.
+    let mut command = desk.hooktrace(&["drive", "hooks.json", "--allow-network"]);
+    command.envs(["http_proxy", "https_proxy", "all_proxy"].map(|name| (name, "http://127.0.0.1:1")));
+    command.env_remove("no_proxy").env_remove("NO_PROXY").assert().success().says(&["context: reached"]);
 }
 
 #[tokio::test]
-async fn nothing_outlives_a_panic_in_mid_run() {
-    let desk = Desk::new();
-    mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
-    let hook = Hook::new("daemon", Event::Stop, format!("{DAEMON}; sleep 600"));
-    let scenario =
-        Scenario::new("A daemon.").env("IDS", desk.path("ids").to_str().unwrap()).hook(hook).turn(Turn::new("Hi."));
-    let (codex, (tell, told)) = (Codex::release(NEW).unwrap(), std::sync::mpsc::channel());
-    let panics = async move {
-        tokio::select! {
-            outcome = scenario.run(&codex) => unreachable!("{outcome:?}"),
-            ids = tokio::task::spawn_blocking(move || desk.read("ids")) => {
-                tell.send(ids.unwrap()).unwrap();
-                panic!("an assertion of the caller's");
-            }
-        }
-    };
-    let tasks = tokio::task::LocalSet::new();
-    assert!(tasks.run_until(tasks.spawn_local(panics)).await.unwrap_err().is_panic());
-    assert_ended(&told.recv().unwrap());
+async fn the_library_is_contained_and_reaches_a_tests_own_mock() {
+    let (desk, mock) = (Desk::new(), wiremock::MockServer::start().await);
+    let port = mock.address().port();
+    let request = format!(r"exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET /seen HTTP/1.0\r\n\r\n' >&3; cat <&3");
+    let hook = Hook::new("caller", Event::Stop, format!(r#"cat >/dev/null; touch "$OUT"; {{ {request}; }} >&2"#));
+    let scenario = Scenario::new("A hook calls a server.").env("OUT", desk.path("made").to_str().unwrap());
+
+    let outcome = scenario.allow_port(port).hook(hook).turn(Turn::new("Hi.")).run(&Codex::release(NEW).unwrap()).await;
+
+    assert!(outcome.unwrap().faults().is_empty() && !desk.path("made").exists());
+    assert_eq!(mock.received_requests().await.unwrap()[0].url.path(), "/seen");
 }
 
 #[rstest]
-fn a_run_that_ends_spares_the_daemon_of_its_neighbour(#[values("", "1")] portable: &str) {
-    let desk = Desk::new();
-    mkfifo(&desk.path("ids"), Mode::S_IRWXU).unwrap();
-    // The first run's daemon holds the pipe, so the second's `cat` ends only when the first has been swept.
-    desk.write("first.toml", scenario(&desk, r#"cat >/dev/null; exec 3>"$IDS"; setsid sleep 600 >/dev/null 2>&1 &"#));
-    desk.write(
-        "second.toml",
-        scenario(
-            &desk,
-            r#"cat >/dev/null; daemon=$(setsid sleep 600 >/dev/null 2>&1 & echo $!); cat "$IDS"; kill -0 $daemon"#,
-        ),
-    );
-    desk.hooktrace(&["run", "--no-snapshots", "--jobs", "2"])
-        .env("HOOKTRACE_PORTABLE", portable)
-        .assert()
-        .success()
-        .says(&["2 passed"]);
-}
+fn a_services_socket_is_closed_unless_its_folder_is_allowed(#[values(Root, PlainUser)] machine: Machine) {
+    // A socket's path must be short.
+    let folder = tempfile::tempdir_in("/tmp").unwrap();
+    let _service = UnixListener::bind(folder.path().join("socket")).unwrap();
+    let connect = "net.connect(process.argv[1], () => process.exit(0)).on('error', () => process.exit(1))";
+    let desk = desk_with(&format!("node -e {connect:?} {:?}/socket && echo reached || echo refused", folder.path()));
+    let drive = || machine.hooktrace(&desk, &["drive", "hooks.json"]);
 
-#[test]
-fn no_network_is_enforced_or_refused() {
-    let (desk, outside) = (Desk::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let probe = format!(
-        "(: </dev/tcp/127.0.0.1/{}) 2>/dev/null && echo reached || echo 'cut off'",
-        outside.local_addr().unwrap().port()
-    );
-    desk.write("hooks.json", hooks_json(&[("SessionStart", "", &probe)]));
-    desk.hooktrace(&["drive", "--hooks", "hooks.json"]).assert().success().says(&["context: reached"]);
-
-    let isolated = desk.hooktrace(&["drive", "--hooks", "hooks.json", "--no-network"]).assert();
-    let can_unshare =
-        |flags| Command::new("unshare").args([flags, "true"]).output().is_ok_and(|output| output.status.success());
-    if can_unshare("-n") || can_unshare("-rn") {
-        isolated.success().says(&["context: cut off"]);
-    } else {
-        isolated.code(2).stderr(contains("--no-network cannot be enforced"));
-    }
+    drive().assert().success().says(&["context: refused"]);
+    drive().arg("--allow-write").arg(folder.path()).assert().success().says(&["context: reached"]);
 }
 
 #[rstest]
-#[case::inside_a_repository(".git/HEAD", ".tmp", "is inside the git repository")]
-#[case::that_a_shell_would_expand("$HOME/.keep", "$HOME", "set TMPDIR to a plainer one")]
-fn an_unfit_temporary_folder_is_refused(#[case] file: &str, #[case] folder: &str, #[case] message: &str) {
+fn a_hook_cannot_make_a_folder_writable_again(#[values(Root, PlainUser)] machine: Machine) {
+    let remount = format!("mount -o remount,bind,rw {OUTSIDE}; touch {OUTSIDE}/made");
+    let desk = desk_with(&format!("{{ {remount}; unshare -rm sh -c '{remount}'; }} 2>/dev/null; echo tried"));
+    machine.hooktrace(&desk, &["drive", "hooks.json"]).assert().success().says(&["context: tried"]);
+    assert_eq!(desk.list("outside"), [""; 0]);
+}
+
+const IN_CODEX_SANDBOX: &str = r#"
+sandbox = "workspace-write"
+hook = [{ event = "PostToolUse", command = "cat >/dev/null" }]
+turn = [{ prompt = "Go.", model = [{ shell = "touch made ~/made" }], expect = { files = ["made"], no_files = ["~/made"] } }]
+"#;
+
+#[rstest]
+fn codexs_own_sandbox_works_inside(#[values(Root, PlainUser)] machine: Machine, #[values(OLD, NEW)] release: &str) {
     let desk = Desk::new();
-    desk.write(file, "")
-        .hooktrace(&["drive"])
-        .env("TMPDIR", desk.path(folder))
-        .assert()
-        .code(2)
-        .stderr(contains(message));
+    // Codex lets commands write in /tmp, where the run's HOME is.
+    desk.write("a.toml", format!("config = 'sandbox_workspace_write.exclude_slash_tmp = true'{IN_CODEX_SANDBOX}"));
+    machine.hooktrace(&desk, &["run", "a.toml", "--no-snapshots", "--codex", release]).assert().success();
 }
 
 #[test]
-fn an_empty_temporary_folder_means_the_usual_one() {
+fn codexs_own_sandbox_under_landlock_is_no_fault_of_a_hook() {
     let desk = Desk::new();
-    desk.write("a.toml", scenario(&desk, r#"cat >/dev/null; echo "$HOME" >"$IDS""#));
-    desk.hooktrace(&["run", "--no-snapshots"]).env("TMPDIR", "").assert().success();
-    assert!(desk.read("ids").starts_with("/tmp/hooktrace-"), "{}", desk.read("ids"));
+    desk.write("a.toml", IN_CODEX_SANDBOX);
+    let ran = LandlockOnly.hooktrace(&desk, &["run", "a.toml", "--no-snapshots"]).assert().code(2);
+    ran.says(&["Codex's own sandbox, which cannot start under Landlock"]);
+}
+
+#[test]
+fn a_guard_table_works_under_landlock() {
+    let (desk, plugin) = (Desk::new(), in_checkout("docs/example-plugin"));
+    let rows = ["--must-refuse", "git push --force", "--must-allow", "touch made"];
+    let checked = LandlockOnly.hooktrace(&desk, &["check", &plugin]).args(rows).assert().success();
+    checked.says(&["not contained: files' modes and times", "Landlock only"]);
+}
+
+#[rstest]
+#[case::no_network(&["--no-network"], "--no-network cannot be enforced")]
+#[case::managed(&["--managed", "outside"], "the run cannot have its own /etc/codex")]
+fn what_only_namespaces_give_is_refused_without_them(#[case] options: &[&str], #[case] message: &str) {
+    LandlockOnly.hooktrace(&Desk::new(), &["drive"]).args(options).assert().code(2).stderr(contains(message));
+}
+
+#[rstest]
+fn with_no_means_nothing_runs_unless_the_user_insists(#[values("check", "drive")] command: &str) {
+    let desk = desk_with(r#"touch "$OUT/made""#);
+    let arguments = [command, "hooks.json", "--env", &format!("OUT={}", Bare.outside(&desk))];
+
+    Bare.hooktrace(&desk, &arguments).assert().code(2).stderr(contains("pass --uncontained"));
+    assert_eq!((desk.list("outside"), desk.list(".tmp")), (vec![], vec![]));
+
+    Bare.hooktrace(&desk, &arguments).arg("--uncontained").assert().success().says(&["not contained: files, the net"]);
+    assert_eq!(desk.list("outside"), ["made"]);
+}
+
+#[rstest]
+#[case::a_write(Root, r#"touch "$OUT/log""#, "--allow-write /mnt")]
+#[case::a_write_as_a_refusal(PlainUser, r#"sh -c ': >"$OUT/log"'"#, "--allow-write /mnt")]
+#[case::a_write_under_landlock(LandlockOnly, "touch /var/tmp/hooktrace-canary", "--allow-write /var/tmp")]
+#[case::a_relative_write(Root, r#"cd "$OUT"; echo >log"#, "--allow-write /mnt")]
+#[case::a_guard_that_fails_closed(
+    Root,
+    "(: </dev/tcp/127.0.0.1/8123) || { echo Down. >&2; exit 2; }",
+    "--allow-port 8123"
+)]
+#[case::node(Root, r#"node -e 'fetch("http://127.0.0.1:8123")'"#, "--allow-port 8123")]
+#[case::a_port(Root, ": </dev/tcp/127.0.0.1/8123", "--allow-port 8123")]
+fn a_hook_is_not_blamed_for_what_was_withheld(#[case] machine: Machine, #[case] command: &str, #[case] option: &str) {
+    let desk = desk_with(command);
+    let variable = format!("OUT={}", machine.outside(&desk));
+    let check = || machine.hooktrace(&desk, &["check", "hooks.json", "--json", "--env", &variable]);
+
+    let alone = check().assert().code(2).json()["releases"][0].take();
+    assert_eq!((&alone["hooks"][0]["status"], &alone["faults"]), (&json!("not-tested"), &json!([])));
+    assert!(alone["hooks"][0]["reason"].as_str().unwrap().contains(option), "{alone:#}");
+
+    desk.write("hooks.json", hooks_json(&[("SessionStart", "", command), ("Stop", "", "true")]));
+    check().assert().success();
+    check().arg("--strict").assert().code(1);
+}
+
+#[rstest]
+#[case::a_missing_folder("touch /no/such/folder")]
+#[case::words_alone("echo 'Connection refused' >&2; exit 1")]
+#[case::after_it_shrugged_one_off("(: </dev/tcp/127.0.0.1/8123); echo NameError >&2; exit 1")]
+#[case::another_error("echo 'No such rule' >&2; exit 1")]
+fn a_hooks_own_failure_is_still_a_fault(#[case] command: &str) {
+    let checked = desk_with(command).hooktrace(&["check", "hooks.json", "--json"]).assert().code(1).json();
+    assert_eq!(checked["releases"][0]["faults"][0]["fault"], "hook-failed");
+}
+
+#[test]
+fn no_network_overrules_a_scenario() {
+    let desk = Desk::new();
+    desk.write("a.toml", format!("allow_network = true{IN_CODEX_SANDBOX}"));
+    desk.hooktrace(&["run", "a.toml", "--no-network"]).assert().code(2).says(&["--no-network forbids that"]);
+}
+
+#[test]
+fn a_file_is_looked_for_where_the_run_made_it() {
+    let desk = Desk::new();
+    let turn =
+        "{ prompt = 'Go.', model = [{ shell = 'echo x >out/made' }], expect.file_contains = { 'out/made' = 'x' } }";
+    desk.write("out/.keep", "");
+    desk.write("a.toml", format!("allow = ['no-hooks']\nsetup = 'ln -s \"$SCENARIO_DIR/out\" out'\nturn = [{turn}]"));
+    desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).assert().success();
+    assert_eq!(desk.list("out"), [".keep"]);
 }

@@ -47,7 +47,7 @@ fn run_harmlessly(desk: &Desk, make: &str, arguments: &[&str]) -> Assert {
     Command::from_std(desk.process("bash")).args(["-ec", &make]).assert().success();
 
     let before = state(desk);
-    let ran = desk.hooktrace(arguments).assert();
+    let ran = desk.hooktrace_with_access(arguments).assert();
     let after = state(desk);
 
     let changed: Vec<_> =
@@ -192,7 +192,7 @@ fn a_link_to_too_much_is_refused_by_name() {
     desk.write("a.toml", "project = 'project'\nturn = [{ prompt = 'Hi.' }]").write("project/file", "");
     fs::File::create(desk.path("huge")).unwrap().set_len(3 << 30).unwrap();
     std::os::unix::fs::symlink("../huge", desk.path("project/data")).unwrap();
-    let refused = desk.hooktrace(&["run", "a.toml"]).assert().code(2);
+    let refused = desk.hooktrace_with_access(&["run", "a.toml"]).assert().code(2);
     let printed = [&refused.get_output().stdout[..], &refused.get_output().stderr].concat();
     let printed = String::from_utf8(printed).unwrap();
     assert!(printed.contains("project/data leads to") && printed.contains("past the limit"), "{printed}");
@@ -207,7 +207,8 @@ fn write_does_not_follow_a_link_that_a_script_made(#[case] setup: &str, #[case] 
     let desk = Desk::new();
     let turn = format!("turn = [{{ prompt = 'Hi.', write = {{ '{path}' = 'new' }} }}]");
     desk.write("real/file", "old").write("a.toml", format!("setup = {setup:?}\n{HOOK}\n{turn}"));
-    let ran = desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).assert().code(code);
+    // Containment would refuse the hard link.
+    let ran = desk.hooktrace(&["run", "a.toml", "--no-snapshots", "--uncontained"]).assert().code(code);
     if code == 2 {
         ran.stdout(contains("it leads out of the sandbox"));
     }

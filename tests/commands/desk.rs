@@ -14,7 +14,7 @@ use tempfile::TempDir;
 pub const OLD: &str = "0.139.0";
 pub const NEW: &str = "0.177.3";
 /// What the command reads from its caller's environment.
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 11] = [
     "CODEX_BIN",
     "PROMPT",
     "EXPECT_HOOK",
@@ -22,6 +22,7 @@ const SETTINGS: [&str; 10] = [
     "QA_CWD",
     "MOCK_TEXT",
     "HOOKTRACE_STOCK",
+    "HOOKTRACE_UNCONTAINED",
     "GITHUB_ACTIONS",
     "GITHUB_STEP_SUMMARY",
     "GITHUB_WORKSPACE",
@@ -77,6 +78,14 @@ impl Desk {
         command.args(arguments).timeout(Duration::from_secs(600));
         command
     }
+
+    /// As [`Self::hooktrace`], with the desk open to the run: for hooks that report through a file, and for
+    /// safeguards that containment would otherwise hide.
+    pub fn hooktrace_with_access(&self, arguments: &[&str]) -> Command {
+        let mut command = self.hooktrace(arguments);
+        command.arg("--allow-write").arg(self.0.path());
+        command
+    }
 }
 
 /// Looked up at run time first, for a nextest archive moves it.
@@ -109,9 +118,12 @@ pub trait Printed {
 
     #[track_caller]
     fn says(&self, parts: &[&str]) {
-        let text = self.text();
+        // A report folds its lines where it must.
+        let (text, unfolded) = (self.text(), |text: &str| {
+            text.split_whitespace().filter(|word| *word != "\\").collect::<Vec<_>>().join(" ")
+        });
         for part in parts {
-            assert!(text.contains(part), "no `{part}` in:\n{text}");
+            assert!(unfolded(&text).contains(&unfolded(part)), "no `{part}` in:\n{text}");
         }
     }
 }

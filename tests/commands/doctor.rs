@@ -1,5 +1,6 @@
 //! `hooktrace doctor`, and the other commands that start from a user's own home.
 
+mod plugins;
 mod spread;
 
 use std::{collections::BTreeMap, fs, os::unix::fs::symlink, path::PathBuf};
@@ -65,7 +66,14 @@ impl User {
         format!("[projects.\"{}\"]\ntrust_level = \"{level}\"\n", self.path(folder))
     }
 
+    /// The home is open to it, so that a test can see what it would change.
     fn hooktrace(&self, arguments: &[&str]) -> Command {
+        let mut command = self.contained(arguments);
+        command.arg("--allow-write").arg(self.0.path(""));
+        command
+    }
+
+    fn contained(&self, arguments: &[&str]) -> Command {
         let cache =
             std::env::var_os("HOOKTRACE_CACHE").map_or(dirs::cache_dir().unwrap().join("hooktrace"), PathBuf::from);
         let mut command = self.0.hooktrace(arguments);
@@ -134,33 +142,43 @@ fn each_cause_is_told_once_with_its_step() {
     let now =
         [&hooks[..1], &[handler("edited", "false")], &hooks[2..], &[handler("new", "true"), handler("newer", "true")]];
     user.write(".codex/hooks.json", stop_hooks(&now.concat())).write(".codex/config.toml", trust);
-    let expected = "\
-Codex home ~/.codex, started in ~/app
+    insta::assert_snapshot!(user.doctor(&[]).code(1).text(), @"
+    Codex home ~/.codex, started in ~/app
 
-HOOK    EVENT  DECLARED IN            WILL RUN
-off     Stop   ~/.codex/hooks.json:1  off [1]
-edited  Stop   ~/.codex/hooks.json:1  NO [2]
-lost    Stop   ~/.codex/hooks.json:1  FAILS [3]
-new     Stop   ~/.codex/hooks.json:1  NO [4]
-newer   Stop   ~/.codex/hooks.json:1  NO [4]
+    HOOK    EVENT  DECLARED IN            WILL RUN
+    off     Stop   ~/.codex/hooks.json:1  off [1]
+    edited  Stop   ~/.codex/hooks.json:1  NO [2]
+    lost    Stop   ~/.codex/hooks.json:1  FAILS [3]
+    new     Stop   ~/.codex/hooks.json:1  NO [4]
+    newer   Stop   ~/.codex/hooks.json:1  NO [4]
 
-[1] it is disabled by `enabled = false` under `hooks.state` in ~/.codex/config.toml; to use it,
-    start Codex, type /hooks, and switch it on
-[2] it is modified: it no longer fits its `trusted_hash` under `hooks.state` in
-    ~/.codex/config.toml; start Codex, type /hooks, and trust it again
-[3] a file is missing: ~/gone.sh is not there; put it there, or correct the path
-[4] it is untrusted: `hooks.state` in ~/.codex/config.toml has no trust for it, so Codex skips it in
-    silence; start Codex, type /hooks, and trust it
+    [1] note[disabled]: Stop hook `off`: it is disabled by `enabled = false` under `hooks.state` in ~/.codex/config.toml; to
+        use it, start Codex, type /hooks, and switch it on
+    [2] untrusted: Stop hook `edited` is not trusted
+    --> ~/.codex/hooks.json:1
+     = cause: it is modified: it no longer fits its `trusted_hash` under `hooks.state` in ~/.codex/config.toml
+     = help: start Codex, type /hooks, and trust it again
 
-Codex 0.177.3: 0 of 5 hooks will run, 1 will start and fail, 1 switched off by you
-";
-    assert_eq!(user.doctor(&[]).code(1).text(), expected);
+    [3] hook-failed[will-not-start]: Stop hook `lost` cannot start
+    --> ~/.codex/hooks.json:1
+     = cause: a file is missing: ~/gone.sh is not there
+     = help: put it there, or correct the path
+
+    [4] untrusted: 2 hooks: each is not trusted
+    --> ~/.codex/hooks.json:1
+     = hooks: Stop hook `new`
+              Stop hook `newer`
+     = cause: it is untrusted: `hooks.state` in ~/.codex/config.toml has no trust for it, so Codex skips it in silence
+     = help: start Codex, type /hooks, and trust it
+
+    Codex 0.177.3: 0 of 5 hooks will run, 1 will start and fail, 1 switched off by you
+    ");
 }
 
 #[rstest]
 #[case::syntax("token = made-up-secret", "config.toml:1:9")]
 #[case::wrong_type("[mcp_servers.a]\nenv = 'made-up-secret'", "config.toml:2:7: invalid type: string, expected a map")]
-#[case::no_provider("model_provider = 'gone'", "Model provider `gone` not found Correct ~/.codex/config.toml")]
+#[case::no_provider("model_provider = 'gone'", "Model provider `gone` not found")]
 #[case::retired_setting("approval_policy = 'untrusted'", "is no longer supported")]
 fn a_config_that_codex_refuses_is_named_without_its_values(#[case] config: &str, #[case] cause: &str) {
     let user = User::new();
@@ -261,10 +279,34 @@ fn with_run_only_trusted_hooks_run_and_the_project_is_a_copy() {
     user.write(".codex/hooks.json", stop_hooks(&mine)).write("mark.sh", "touch ~/ran/$1").write("ran/.keep", "");
     user.write(".codex/config.toml", user.programs() + &user.project("app", "trusted") + &trust);
     let mut expected = user.files();
-    let answer = user.doctor(&["--run"]).code(1).stderr(predicates::str::contains("2 hooks will now really run"));
+    let answer = user.doctor(&["--run"]).code(1).stderr(predicates::str::contains("2 hooks will now run"));
     assert_says(&answer, &["2 of 3 hooks will run", "Then they were run"]);
     expected.extend(["ran/mine", "ran/ours"].map(|name| (user.path(name).into(), Some(Vec::new()))));
     assert_eq!(user.files(), expected);
+}
+
+#[test]
+fn with_run_a_hook_sees_the_real_home_and_nothing_that_it_writes_lasts() {
+    let user = User::new();
+    let command = "sh ~/log.sh --password hunter2";
+    user.write(".codex/config.toml", user.with_trusted(".codex", &[handler("log", command)]));
+    user.write("log.sh", "set -e; echo new >>~/log; mkdir -p ~/.cache; grep -q old ~/log; grep -q new ~/log")
+        .write("log", "old");
+    let before = user.files();
+    let answer = user.contained(&["doctor", "--run", "--codex", NEW, "--json"]).assert().success();
+    assert_eq!(answer.json()["runs"][0]["hooks"][0]["status"], "completed");
+    assert!(!answer.text().contains("hunter2"), "{}", answer.text());
+    assert_eq!(user.files(), before);
+}
+
+#[test]
+fn one_script_under_two_paths_is_a_duplicate_unless_its_arguments_differ() {
+    let user = User::new();
+    let hooks = [handler("a", "sh ~/a/recall"), handler("b", "sh ~/b/recall"), handler("c", "sh ~/b/recall more")];
+    user.write("a/recall", "true")
+        .write("b/recall", "true")
+        .write(".codex/config.toml", user.with_trusted(".codex", &hooks));
+    user.doctor(&[]).success().says(&["note[duplicate-hook]: Stop hook `a`, Stop hook `b`: "]);
 }
 
 #[test]

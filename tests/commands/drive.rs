@@ -60,7 +60,7 @@ fn a_failed_hook_and_a_missing_event_are_named() {
         .json();
     assert_eq!(summary["missingHooks"], json!(["stop", "sessionStart"]));
     assert_eq!(summary["failedHooks"][0]["eventName"], "stop");
-    assert!(summary["faults"][0]["detail"].as_str().unwrap().contains("stderr:  no such module"));
+    assert!(summary["faults"][0]["detail"].as_str().unwrap().contains("stderr: no such module"));
 }
 
 #[test]
@@ -68,14 +68,7 @@ fn a_passed_deadline_names_what_was_awaited() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", "sleep 600")]).replace("\"timeout\":3", "\"timeout\":600"));
     let failed = desk.hooktrace(&["drive", "--hooks", "hooks.json"]).env("DEADLINE_MS", "1500").assert().code(1);
-    failed.says(&[
-        NEW,
-        "the deadline of 1.5s passed, while hooktrace awaited",
-        "trace:",
-        "Codex's stderr:",
-        "sandbox: ",
-        "rerun: ",
-    ]);
+    failed.says(&[NEW, "the deadline of 1.5s passed, while hooktrace awaited", "trace:", "sandbox: ", "rerun: "]);
 }
 
 #[rstest]

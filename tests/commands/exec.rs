@@ -14,7 +14,7 @@ use crate::desk::{Desk, NEW, OLD, Printed, hooks_json};
 
 fn run(desk: &Desk, scenario: &str, more: &[&str]) -> Assert {
     desk.write("scenario.toml", scenario)
-        .hooktrace(&["run", "scenario.toml", "--surface", "exec", "--no-snapshots"])
+        .hooktrace_with_access(&["run", "scenario.toml", "--surface", "exec", "--no-snapshots"])
         .args(more)
         .assert()
 }
@@ -204,7 +204,8 @@ fn nothing_outlives_a_run(#[case] then: &str, #[case] code: i32) {
 #[case(OLD, "['analytics.enabled=true']", true)]
 fn exec_asks_for_no_outside_host(#[case] release: &str, #[case] flags: &str, #[case] asks: bool) {
     let (proxy, (sender, asked)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
-    let address = format!("http://{}", proxy.local_addr().unwrap());
+    let port = proxy.local_addr().unwrap().port().to_string();
+    let address = format!("http://127.0.0.1:{port}");
     std::thread::spawn(move || {
         for client in proxy.incoming().flatten() {
             sender.send(BufReader::new(&client).lines().next().and_then(Result::ok)).ok();
@@ -218,7 +219,7 @@ fn exec_asks_for_no_outside_host(#[case] release: &str, #[case] flags: &str, #[c
         "flags = {flags}\n{variables}env.SSL_CERT_DIR = '/etc/ssl/certs'\n{}",
         with_stop_hook("cat >/dev/null")
     );
-    run(&Desk::new(), &scenario, &["--codex", release]).success();
+    run(&Desk::new(), &scenario, &["--codex", release, "--allow-port", &port]).success();
     let asked: Vec<_> = asked.try_iter().collect();
     assert_eq!(!asked.is_empty(), asks, "{asked:?}");
 }

@@ -99,8 +99,8 @@ fn what_a_newer_codex_may_send_shows_in_the_trace() {
     60,
     "past the limit of 16 MiB"
 )]
-#[case::prints_invalid_utf_8("Stop", r"printf 'caf\351' >&2; exit 1", 60, "stderr:  caf\u{fffd}")]
-#[case::never_exits("SessionStart", "sleep 600", 5, "sleep 600` ($CODEX_HOME/hooks.json) had not ended")]
+#[case::prints_invalid_utf_8("Stop", r"printf 'caf\351' >&2; exit 1", 60, "stderr: caf\u{fffd}")]
+#[case::never_exits("SessionStart", "sleep 600", 5, "sleep 600` had not ended")]
 fn a_wild_hook_is_a_clear_failure(
     #[case] event: &str,
     #[case] script: &str,

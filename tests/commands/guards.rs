@@ -2,6 +2,7 @@
 
 mod published;
 mod safety;
+mod set_ups;
 
 use std::{fs::File, io::Read, process::Stdio};
 
@@ -24,7 +25,7 @@ fn write_scenario(desk: &Desk, mut scenario: Value) {
 
 fn run(desk: &Desk, scenario: Value, arguments: &[&str]) -> Assert {
     write_scenario(desk, scenario);
-    desk.hooktrace(&["run", "table.toml", "--no-snapshots"]).args(arguments).assert()
+    desk.hooktrace_with_access(&["run", "table.toml", "--no-snapshots"]).args(arguments).assert()
 }
 
 fn check(desk: &Desk, matcher: &str, command: &str, arguments: &[&str]) -> Assert {
@@ -50,7 +51,7 @@ fn wrong_rows_get_a_line_each_and_the_rest_a_count() {
     let arguments = [refused.as_flattened(), allowed.as_flattened(), &["--junit", "rows.xml"]].concat();
     let report = check(&desk, "Bash", REFUSES, &arguments).code(1);
     report.says(&[
-        "guard: 3 of 5 rows came out wrong",
+        "guard[wrong-row]: 3 of 5 rows came out wrong",
         "`echo FORBIDDEN`: wanted refused, got allowed by `guard`\n",
         "`echo not forbidden`: wanted allowed, got refused by `guard`: Not that.\n",
         "got not asked: the matcher of `guard` does not fit `apply_patch`; `Bash|apply_patch` would\n",
@@ -69,7 +70,7 @@ fn wrong_rows_get_a_line_each_and_the_rest_a_count() {
 fn a_missing_script_is_no_refusal() {
     let report = check(&Desk::new(), "Bash", "python3 guard.py", &["--must-refuse", "echo forbidden"]).code(1);
     report.says(&["`echo forbidden`: wanted refused, got blocked by a crash of `guard`", "guard.py"]);
-    assert_eq!(report.text().matches("hook-failed:").count(), 1, "{}", report.text());
+    assert_eq!(report.text().matches("hook-failed[").count(), 1, "{}", report.text());
 }
 
 #[rstest]
@@ -108,7 +109,7 @@ fn a_guard_that_gets_weaker_fails_its_snapshot() {
 fn routes_are_printed_against_releases() {
     let rows = ["--must-refuse", "echo forbidden", "--routes", "--codex", &format!("{OLD},{NEW}")];
     check(&Desk::new(), "Bash", REFUSES, &rows).success().says(&[
-        "note: Codex asks no hook about text typed into a running shell",
+        "note[unguardable-route]: Codex asks no hook about text typed into a running shell",
         "ROUTE      0.139.0      0.177.3\n\
          shell      guarded      guarded\n\
          code       not offered  guarded\n\

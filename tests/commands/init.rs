@@ -56,7 +56,7 @@ fn what_it_writes_passes_and_fails_once_the_scripts_are_emptied() {
 fn a_fault_is_not_written_down_and_a_second_run_adds_only_what_is_missing() {
     let desk =
         plugin(&[("SessionStart", "", "idle.sh", "exit 0"), ("Stop", "", "broken.sh", "cat >/dev/null; exit 1")]);
-    desk.hooktrace(&["init", "p"]).assert().code(1).says(&["STILL PASSES", "NO PROOF", "hook-failed: Stop hook"]);
+    desk.hooktrace(&["init", "p"]).assert().code(1).says(&["STILL PASSES", "NO PROOF", "[hook-crashed]: Stop hook"]);
     assert!(!desk.path("p/tests/hooks/stop_broken.toml").exists());
     assert!(desk.read("p/tests/hooks/session_start_idle.toml").contains("# NO PROOF"));
 

@@ -4,6 +4,7 @@ mod authoring;
 mod cache;
 mod check;
 mod check_options;
+#[cfg(target_os = "linux")]
 mod containment;
 mod copies;
 mod declarations;
@@ -14,11 +15,22 @@ mod exec;
 mod faults;
 mod guards;
 mod init;
+mod isolation;
+mod layout;
+mod losses;
+#[cfg(target_os = "linux")]
+mod machine;
+#[cfg(target_os = "linux")]
+mod managed;
 mod observer;
 mod omo;
+mod programs;
 mod released;
+mod replay;
 mod reports;
 mod run;
 mod snapshots;
 mod tui;
 mod upgrade;
+mod verdicts;
+mod witness;

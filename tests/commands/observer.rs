@@ -39,7 +39,7 @@ fn assert_observed_and_unchanged(desk: &Desk, hooktrace: impl Fn() -> Command, e
     let command = format!(r#"{{ {look}; }} >"$SEEN.command""#);
     let expect = "expect.stdin.Stop.hook_event_name = 'Stop'";
     let scenario = format!(
-        "setup = 'echo OWN=read | tee \"$HOME/.zshenv\" \"$HOME/own\" \"$HOME/.bashrc\" >.zshenv'\n\
+        "allow_write = ['.']\nsetup = 'echo OWN=read | tee \"$HOME/.zshenv\" \"$HOME/own\" \"$HOME/.bashrc\" >.zshenv'\n\
          hook = [{{ event = 'Stop', command = {hook:?} }}]\n[env]\nSEEN = {:?}\n{env}\n\
          [[turn]]\nprompt = 'Hi.'\nmodel = [{{ shell = {command:?} }}, {{ say = 'Done.' }}]\n",
         desk.path("seen")
@@ -132,7 +132,7 @@ fn a_large_stdin_and_the_output_are_kept_as_they_were(#[values(OLD, NEW)] releas
     // Each quote takes two bytes in the payload.
     let turn = format!("turn = [{{ prompt = '{}' }}]", "\"".repeat(600_000));
     desk.write("a.toml", format!("hook = [{{ event = 'UserPromptSubmit', command = {hook:?} }}]\n{turn}"));
-    desk.hooktrace(&["run", "--no-snapshots", "--keep", "--codex", release]).assert().success();
+    desk.hooktrace_with_access(&["run", "--no-snapshots", "--keep", "--codex", release]).assert().success();
 
     assert!(desk.read("got").len() > 1 << 20);
     assert!(observed(&desk, ".stdin") == [desk.read("got")]);
@@ -205,7 +205,7 @@ fn a_dropped_report_of_session_end_changes_no_trace() {
 
     let mut filtered = desk.hooktrace(&["run", "a.toml"]);
     filtered.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex"));
-    filtered.assert().success().says(&["note: Codex dropped its report", "1 passed"]);
+    filtered.assert().success().says(&["note[inferred-result]", "1 passed"]);
 }
 
 /// Runs a scenario with hooks of one event, each given as its TOML fields, and `rest`.

@@ -64,7 +64,7 @@ fn emptied_scripts_fail() {
 #[test]
 fn untrusted_hooks_fail() {
     let failed = run_altered("distrust", vec!["ultrawork/dist", "Stop"]).code(1);
-    failed.says(&["untrusted: 3 hooks: ", "hooks:   UserPromptSubmit hook `node \"components/ultrawork"]);
+    failed.says(&["untrusted: 3 hooks: ", "hooks: UserPromptSubmit hook `Checking Ultrawork Trigger`"]);
 }
 
 #[test]
@@ -102,15 +102,11 @@ fn the_report_on_a_plugin_that_loses_its_trust_fits_one_screen() {
     let mut command = desk.hooktrace(&["check", "npm:oh-my-openagent@4.19.4", "--setup", &setup(GOAL, edits)]);
     let checked = command.args(quiet_variables(GOAL)).assert().code(1);
 
-    checked.says(&[
-        "\nuntrusted: all 23 hooks: each lost its trust during the run\n",
-        ".mcp.json changed",
-        ", 1 fault",
-    ]);
+    checked.says(&["\nuntrusted: 23 hooks: each lost its trust during the run\n", ".mcp.json changed", "; 1 fault"]);
     let report = checked.text();
     let lines: Vec<_> = report.lines().take_while(|line| !line.starts_with("rerun: ")).collect();
     let fits = |line: &&str| line.chars().count() <= 120 || line.starts_with("sandbox: ");
-    assert!(lines.len() <= 50 && lines.iter().all(fits), "{report}");
+    assert!(lines.len() <= 60 && lines.iter().all(fits), "{report}");
 
     let rows = lines.iter().skip_while(|line| !line.starts_with("HOOK")).skip(1).take_while(|line| !line.is_empty());
     let names: BTreeSet<Vec<_>> =

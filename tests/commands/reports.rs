@@ -66,7 +66,7 @@ fn a_fault_is_annotated_at_its_line_and_fails_its_own_junit_case() {
     );
     assert!(annotation.contains("100%25"), "{annotation}");
     let summary = desk.read("summary.md");
-    assert!(summary.contains("\n| a\\|b | SessionStart |") && summary.contains("**hook-failed**"), "{summary}");
+    assert!(summary.contains("\n| a\\|b | SessionStart |") && summary.contains("**hook-failed"), "{summary}");
 
     let xml = desk.read("out/check.xml");
     let junit = roxmltree::Document::parse(&xml).unwrap();
@@ -76,7 +76,7 @@ fn a_fault_is_annotated_at_its_line_and_fails_its_own_junit_case() {
     });
     let mut cases: Vec<_> = cases.collect();
     cases.sort();
-    assert_eq!(cases, ["PreToolUse idle: skipped", "SessionStart a|b: passed", "Stop lint: failure"]);
+    assert_eq!(cases, ["PreToolUse idle: skipped", "SessionStart a|b: skipped", "Stop lint: failure"]);
 }
 
 #[test]
@@ -84,21 +84,37 @@ fn the_summary_of_a_pass_lists_the_hooks_after_what_was_there() {
     let (desk, plugin) = (Desk::new(), in_checkout("docs/example-plugin"));
     desk.write("summary.md", "An earlier command's.\n");
 
-    let mut command = desk.hooktrace(&["check", &plugin, "--github", "--strict"]);
+    let mut command = desk.hooktrace(&["check", &plugin, "--github", "--strict", "--shell", "git push --force"]);
     command.env("GITHUB_STEP_SUMMARY", "summary.md").assert().success().stderr("");
 
     let summary = desk.read("summary.md");
     let steady = regex::Regex::new(r"[0-9]+ ms| \(model [^)]+\)").unwrap().replace_all(&summary, "");
-    insta::assert_snapshot!(steady, @"
+    insta::assert_snapshot!(steady, @r"
     An earlier command's.
     ## hooktrace
 
-    Codex 0.177.3: 2 of 2 hooks ran, no fault
+    Codex 0.177.3: 2 of 2 hooks ran: 2 acted; no fault
 
-    | HOOK | EVENT | DECLARED IN | RAN | STATUS | EFFECT | TIME |
+    The trust is hooktrace's own. A user must give theirs; \`hooktrace doctor\` shows whether they have.
+
+    | HOOK | EVENT | DECLARED IN | RAN | STATUS | RESULT | TIME |
     |---|---|---|---|---|---|---|
-    | brief | SessionStart | hooks/hooks.json | 1 | completed | added context |  |
-    | guard | PreToolUse Bash | hooks/hooks.json | 1 | completed | none |  |
+    | brief | SessionStart startup\|clear\|compact | hooks/hooks.json | 5 | completed | acted: added context |  |
+    | guard | PreToolUse Bash | hooks/hooks.json | 1 | blocked | acted: refused the call |  |
+
+    ### The model's calls:
+
+    |  |  |
+    |---|---|
+    | shell: git push --force | refused by \`guard\`: Forced pushes are not allowed here |
+    | patch: Add hooktrace\_probe.py | ran |
+
+    ### What the hooks said:
+
+    |  |  |
+    |---|---|
+    | brief | context: Never force a push. |
+    | guard | feedback: Forced pushes are not allowed here |
     ");
 }
 
@@ -140,7 +156,7 @@ fn hiding_a_secret_leaves_the_keys_and_the_verdict_of_a_report() {
 fn an_output_that_cannot_be_written_is_refused_before_any_run(#[case] arguments: &[&str], #[case] message: &str) {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", "touch \"$MARK\"")])).write("a.toml", SCENARIO);
-    let mut command = desk.hooktrace(arguments);
+    let mut command = desk.hooktrace_with_access(arguments);
     command.args(["--env", &format!("MARK={}", desk.path("ran").display())]);
     command.env("GITHUB_STEP_SUMMARY", "a.toml/summary.md").assert().code(2).stderr(contains(message));
     assert!(!desk.path("ran").exists());
@@ -156,7 +172,18 @@ fn an_interrupted_run_reports_what_had_finished() {
     let begun = desk.path("begun");
     mkfifo(&begun, Mode::S_IRWXU).unwrap();
     let mut command = desk.process(binary());
-    command.args(["run", "--no-snapshots", "--jobs", "1", "--json", "--junit", "junit.xml", "--env"]);
+    command.args([
+        "run",
+        "--no-snapshots",
+        "--jobs",
+        "1",
+        "--json",
+        "--junit",
+        "junit.xml",
+        "--allow-write",
+        ".",
+        "--env",
+    ]);
     let child = command.arg(format!("BEGUN={}", begun.display())).stdout(Stdio::piped()).spawn().unwrap();
 
     File::open(&begun).unwrap().read_exact(&mut [0]).unwrap();

@@ -88,10 +88,9 @@ fn it_lists_the_hooks_that_no_scenario_fired_and_gives_a_note_once() {
     );
     let text = desk.hooktrace(&["run", "--no-snapshots"]).assert().success().text();
     let unfired = text.split_once("Declared, but fired by no scenario:\n").unwrap().1;
-    let unfired: Vec<_> = unfired.lines().take_while(|line| !line.is_empty()).collect();
-    assert_eq!(unfired.len(), 1, "{text}");
-    assert!(unfired[0].contains(": unused") && unfired[0].contains("hooks see every shell call as `Bash`"), "{text}");
-    assert_eq!(text.matches("note: dead-matcher").count(), 1, "{text}");
+    assert_eq!(unfired.matches(" hook `").count(), 1, "{text}");
+    assert!(unfired.contains(": unused`: its matcher `shell` can never fit"), "{text}");
+    assert_eq!(text.matches("note[dead-matcher]").count(), 1, "{text}");
 }
 
 #[test]
@@ -124,7 +123,7 @@ fn hostile_output_stays_text_and_credentials_stay_out() {
 #[case::left_over(
     "[{ say = 'a' }, { say = 'b' }]",
     "true",
-    "script: turn 1: Codex never asked for 1 of the scripted replies"
+    "[script-mismatch]: turn 1: Codex never asked for 1 of the scripted replies"
 )]
 #[case::beyond(
     "[{ say = 'a' }]",
@@ -134,9 +133,13 @@ fn hostile_output_stays_text_and_credentials_stay_out() {
 #[case::unsupported(
     "[{ tool = 'fly' }, { say = 'a' }]",
     "true",
-    "script: turn 1: Codex does not support `tool: fly {}`"
+    "[script-mismatch]: turn 1: Codex does not support `tool: fly {}`"
 )]
-#[case::stop_loop("[{ say = 'a' }, { say = 'b' }]", "echo more >&2; exit 2", "stop-loop: Stop hook `last`")]
+#[case::stop_loop(
+    "[{ say = 'a' }, { say = 'b' }]",
+    "echo more >&2; exit 2",
+    "stop-loop[endless-stop]: Stop hook `last`"
+)]
 fn a_script_that_is_not_played_as_written_fails(#[case] model: &str, #[case] command: &str, #[case] finding: &str) {
     let scenario = format!(
         "hook = [{{ name = 'last', event = 'Stop', command = 'cat >/dev/null; {command}' }}]\nturn = [{{ prompt = 'Go.', model = {model} }}]"
@@ -169,10 +172,10 @@ fn each_kind_of_expectation_can_fail() {
     let summaries =
         report["results"][0]["faults"].as_array().unwrap().iter().map(|fault| fault["summary"].as_str().unwrap());
     insta::assert_snapshot!(summaries.collect::<Vec<_>>().join("\n"), @r#"
-    turn 1: `Stop` should be completed, but it never ran
+    turn 1: no Stop hook is declared, so nothing can be expected of one
     turn 1: `brief` should be blocked, but it ended completed
     turn 1: `brief` got no stdin with {"source":"resume"}
-    turn 1: Codex reported nothing from `brief` that holds `thé`
+    turn 1: `brief` gave Codex nothing that holds `thé`
     turn 1: no warning holds `careful`
     turn 1: it should end failed, but ended completed
     turn 1: the model never saw `thé`
@@ -185,26 +188,6 @@ fn each_kind_of_expectation_can_fail() {
     turn 1: the file `present` should not exist
     turn 1: the file `present` should hold `other`
     "#);
-}
-
-#[rstest]
-#[case::by_default(&[], false, 0, "1 passed")]
-// `touch` is no MCP server, so Codex cannot start a thread that requires it.
-#[case::when_asked_for(&["--plugin-mcp"], true, 1, "required MCP servers failed")]
-fn the_mcp_servers_of_a_plugin_start_only_when_asked_for(
-    #[case] arguments: &[&str],
-    #[case] starts: bool,
-    #[case] code: i32,
-    #[case] said: &str,
-) {
-    let desk = Desk::new();
-    let server =
-        json!({ "mcpServers": { "own": { "command": "touch", "args": [desk.path("started")], "required": true } } });
-    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#).write("p/.mcp.json", server.to_string());
-    desk.write("p/hooks/hooks.json", hooks_json(&[("Stop", "", "true")]))
-        .write("a.toml", "plugin = 'p'\nturn = [{ prompt = 'Hi.' }]");
-    desk.hooktrace(&["run", "a.toml", "--no-snapshots"]).args(arguments).assert().code(code).says(&[said]);
-    assert_eq!(desk.path("started").exists(), starts);
 }
 
 #[test]

@@ -19,16 +19,33 @@ fn snapshot(context: &str) -> String {
 }
 
 #[test]
-fn a_snapshot_that_cuts_long_texts_passes_until_blessing_stores_them_whole() {
+fn a_snapshot_that_cuts_long_texts_fails_until_blessing_stores_them_whole() {
     let (desk, file, start) = (Desk::new(), format!("snapshots/a@{NEW}.snap"), "x".repeat(120));
     desk.write("a.toml", briefing(&format!("{start}tabs"))).write(&file, snapshot(&format!("{start}…")));
-    desk.hooktrace(&["run"]).assert().success().says(&["holds only the start of a long text; `--bless`"]);
+    desk.hooktrace(&["run"]).assert().code(1).says(&["format 1 hid", "`--bless`", "tabs"]);
 
     desk.hooktrace(&["run", "--bless"]).assert().success().says(&["1 blessed"]);
     assert!(desk.read(&file).contains("tabs"), "{}", desk.read(&file));
 
     desk.write("a.toml", briefing(&format!("{start}spaces")));
     desk.hooktrace(&["run"]).assert().code(1).says(&["snapshot", "tabs\n", "spaces\n"]);
+}
+
+#[test]
+fn a_snapshot_in_format_1_that_hid_nothing_passes_as_it_is() {
+    let (desk, text) = (Desk::new(), "x".repeat(120));
+    desk.write("a.toml", briefing(&text)).write(&format!("snapshots/a@{NEW}.snap"), snapshot(&text));
+    desk.hooktrace(&["run", "--bless"]).assert().success().says(&["1 passed"]);
+}
+
+#[test]
+fn a_call_that_was_only_answered_does_not_pass_for_one_that_ran() {
+    let (desk, file) = (Desk::new(), format!("snapshots/a@{NEW}.snap"));
+    let turn = "{ prompt = 'Hi.', model = [{ tool = 'view_image', args = { path = 'gone.png' } }] }";
+    desk.write("a.toml", format!("allow = ['no-hooks']\nturn = [{turn}]"));
+    desk.hooktrace(&["run", "--bless"]).assert().success();
+    desk.write(&file, desk.read(&file).replace("answered", "ran"));
+    desk.hooktrace(&["run"]).assert().code(1).says(&["format 1 had", "+ answered"]);
 }
 
 #[test]

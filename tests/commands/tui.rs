@@ -1,17 +1,14 @@
 //! Hooks in the terminal program.
 #![cfg(target_os = "linux")]
 
-use std::{net::TcpListener, process::Command};
-
 use assert_cmd::assert::Assert;
-use predicates::str::contains;
 use rstest::rstest;
 
 use crate::desk::{Desk, NEW, OLD, Printed};
 
 fn run(desk: &Desk, scenario: &str, release: &str, more: &[&str]) -> Assert {
     desk.write("it.toml", format!("surfaces = ['tui']\n{scenario}"));
-    desk.hooktrace(&[&["run", "it.toml", "--no-snapshots", "--codex", release], more].concat()).assert()
+    desk.hooktrace_with_access(&[&["run", "it.toml", "--no-snapshots", "--codex", release], more].concat()).assert()
 }
 
 #[rstest]
@@ -39,26 +36,6 @@ fn no_process_outlives_the_run(#[values(OLD, NEW)] release: &str) {
     let has_ended =
         |id: &&str| std::fs::read_to_string(format!("/proc/{id}/status")).map_or(true, |it| it.contains("State:\tZ"));
     assert_eq!(ids.split_whitespace().filter(has_ended).count(), 3, "{ids}");
-}
-
-#[test]
-fn no_network_holds() {
-    let (desk, outside) = (Desk::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let scenario = |seen: &str| {
-        format!(
-            "hook = [{{ event = 'SessionStart', command = '(: </dev/tcp/127.0.0.1/{}) 2>/dev/null && echo port-open || echo port-shut' }}]
-            turn = [{{ prompt = 'Hi.', expect = {{ model_sees = ['{seen}'] }} }}]",
-            outside.local_addr().unwrap().port()
-        )
-    };
-    run(&desk, &scenario("port-open"), NEW, &[]).success();
-    let isolated = run(&desk, &scenario("port-shut"), NEW, &["--no-network"]);
-    let can_unshare = |flags| Command::new("unshare").args([flags, "true"]).status().is_ok_and(|it| it.success());
-    if can_unshare("-n") || can_unshare("-rn") {
-        isolated.success();
-    } else {
-        isolated.code(2).stderr(contains("--no-network cannot be enforced"));
-    }
 }
 
 #[rstest]

@@ -52,7 +52,7 @@ fn bisect_ends_with_the_first_release_that_differs(
     let text =
         Desk::new().hooktrace(&["bisect", &reported(name), "--good", good, "--bad", bad]).assert().success().text();
     assert_eq!(text.lines().last(), Some(first));
-    assert!(text.contains("\n    +"), "{text}");
+    assert!(text.contains("\n  +"), "{text}");
 }
 
 #[test]

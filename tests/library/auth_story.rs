@@ -76,6 +76,7 @@ async fn backend() -> (MockServer, Arc<AtomicU32>) {
 async fn turn_with(login: &Path, turn: Turn, backend: &MockServer, release: &str) -> Outcome {
     let (url, record) = (backend.uri(), "cat >>given; env >>given");
     let scenario = Scenario::new("A turn on a real login.")
+        .allow_port(backend.address().port())
         .env("LOGIN", login.to_str().unwrap())
         .setup(r#"cp "$LOGIN" "$CODEX_HOME/auth.json""#)
         .env("CODEX_REFRESH_TOKEN_URL_OVERRIDE", format!("{url}/oauth/token"))
@@ -112,7 +113,7 @@ async fn copy_back_keeps_the_host_logged_in(#[values(OLD, NEW)] release: &str) {
 
     let logged_out = turn_with(&host, Turn::new("Hello.").expect_failure(), &backend, release).await;
     insta::allow_duplicates! {
-        insta::assert_snapshot!(logged_out.trace(), @"
+        insta::assert_snapshot!(logged_out.whole_trace(), @"
         turn 1: Hello.
           userPromptSubmit  prompt (user)  completed
           the model was not called

@@ -28,5 +28,5 @@ async fn output_decides_status_and_effect(
     let outcome = scenario.run(&codex(release)).await.unwrap();
 
     outcome.assert_passed();
-    assert_eq!(outcome.trace().contains("not run"), !runs);
+    assert_eq!(outcome.whole_trace().contains("not run"), !runs);
 }

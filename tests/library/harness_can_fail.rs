@@ -18,7 +18,7 @@ fn briefing(hooks: [(&str, &str); 2]) -> Scenario {
 fn assert_green(outcome: &Outcome) {
     outcome.assert_passed();
     insta::allow_duplicates! {
-        insta::assert_snapshot!(outcome.trace(), @"
+        insta::assert_snapshot!(outcome.whole_trace(), @"
         turn 1: Hello.
           sessionStart  rules (user)  completed
             context: Use tabs.
@@ -38,7 +38,7 @@ async fn the_same_hooks_in_another_order_give_another_trace(#[values(OLD, NEW)] 
 
     let reordered = briefing([BRANCH, RULES]).run(&codex(release)).await.unwrap();
     assert_eq!(reordered.faults(), []);
-    assert_ne!(reordered.trace(), intact.trace());
+    assert_ne!(reordered.whole_trace(), intact.whole_trace());
 }
 
 #[rstest]
@@ -64,14 +64,7 @@ async fn a_failure_tells_all_that_is_needed_to_look_into_it() {
     drop(outcome);
     assert!(sandbox.join("codex-home/hooks.json").is_file());
     std::fs::remove_dir_all(&sandbox).unwrap();
-    let parts = [
-        NEW,
-        "stderr:  no git here",
-        "trace:",
-        "Codex's stderr:",
-        sandbox.to_str().unwrap(),
-        "rerun: cargo nextest run",
-    ];
+    let parts = [NEW, "stderr: no git here", "trace:", sandbox.to_str().unwrap(), "rerun: cargo nextest run"];
     for part in parts {
         assert!(report.contains(part), "no `{part}` in:\n{report}");
     }

@@ -152,7 +152,7 @@ async fn every_builder_method_and_every_part_of_an_outcome() -> Result<(), Error
     let outcome: Outcome = sent(sent(scenario.run(&codex)).await?);
 
     outcome.assert_passed();
-    let (trace, faults): (&str, Vec<Fault>) = (outcome.trace(), outcome.faults());
+    let (trace, faults): (&str, Vec<Fault>) = (outcome.whole_trace(), outcome.faults());
     assert!(trace.contains("preToolUse  guard (plugin)  blocked") && faults.is_empty());
     assert!(outcome.workspace().join("patched").exists() && outcome.codex_home().join("hooks.json").exists());
     assert!(format!("{outcome}").contains(NEW) && format!("{outcome:?}").contains(NEW));

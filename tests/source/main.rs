@@ -6,8 +6,9 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Each may import from those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 15] = [
     "domain",
+    "spec",
     "os",
     "scenario",
     "inventory",
@@ -15,10 +16,12 @@ const LAYERS: [&str; 12] = [
     "sandbox",
     "observer",
     "codex",
+    "trace",
     "engine",
-    "judge",
+    "rules",
     "report",
-    "commands",
+    "workflows",
+    "cli",
 ];
 
 fn root() -> PathBuf {
@@ -48,7 +51,7 @@ fn imports(folder: &str, others: &[&str]) -> Vec<String> {
 
 #[test]
 fn a_layer_imports_only_from_those_before_it() {
-    assert!(!imports("judge", &["domain"]).is_empty(), "the search finds nothing");
+    assert!(!imports("rules", &["domain"]).is_empty(), "the search finds nothing");
     let upward = (1..LAYERS.len()).flat_map(|next| imports(LAYERS[next - 1], &LAYERS[next..]));
     assert_eq!(upward.collect::<Vec<_>>(), [""; 0]);
 }
@@ -59,11 +62,41 @@ fn auth_stands_apart() {
 }
 
 #[test]
-fn the_judge_touches_nothing_outside_the_journal() {
-    assert_eq!(imports("judge", &["os", "model", "observer", "sandbox", "codex", "engine"]), [""; 0]);
+fn a_verdict_rests_on_nothing_but_the_journal() {
     let effects = r"\b(fs|env|process|thread)::[a-z_]+\(|::now\(|\.(exists|is_file|is_dir|canonicalize)\(\)";
     assert!(!found("engine", effects).is_empty(), "the search finds nothing");
-    assert_eq!(found("judge", effects), [""; 0]);
+    for layer in ["spec", "trace", "rules"] {
+        assert_eq!(imports(layer, &["os", "inventory", "model", "observer", "sandbox", "codex", "engine"]), [""; 0]);
+        assert_eq!(found(layer, effects), [""; 0]);
+    }
+    assert_eq!(imports("report", &["engine", "codex"]), [""; 0]);
+}
+
+#[test]
+fn no_release_number_stands_outside_spec() {
+    // An error may give one as an example of the form.
+    let numbers = |layer: &&str| {
+        found(layer, r".*(\b0\.1\d\d\b|\.minor\b *[<>=]).*")
+            .into_iter()
+            .filter(|line| !line.contains("as in") && !line.contains("such as"))
+    };
+    assert!(!found("spec", r"\.minor\b").is_empty(), "the search finds nothing");
+    assert_eq!(LAYERS.iter().filter(|layer| **layer != "spec").flat_map(numbers).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn the_page_of_rules_is_current() {
+    let (file, page) = (root().join("docs/rules.md"), hooktrace::internal::rules_manual());
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&file, &page).unwrap();
+    }
+    assert!(fs::read_to_string(file).unwrap() == page, "run `UPDATE_DOCS=1 cargo nextest run --test source`");
+}
+
+#[test]
+fn each_rule_file_is_in_its_folders_list() {
+    let declared = found("rules", r"(?m)^    id: .*").len();
+    assert_eq!(hooktrace::internal::rules_manual().matches("\n### ").count(), declared);
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn test(entry: &Entry, key: &Key, codex: &Codex) -> Result<(), Failed> {
         assert!(!outcome.faults().is_empty(), "insta refused a trace that equals its snapshot");
     }
     if outcome.faults().is_empty() {
-        return Ok(());
+        // The other surfaces rest on `interpret`, and only app-server can show it wrong.
+        let differences = internal::misinterpreted(&outcome);
+        return if differences.is_empty() { Ok(()) } else { Err(differences.join("\n").into()) };
     }
     let release =
         if env::var_os("CODEX_BIN").is_some() { String::new() } else { format!("CODEX_VERSIONS={} ", key.release) };
@@ -43,7 +45,7 @@ fn test(entry: &Entry, key: &Key, codex: &Codex) -> Result<(), Failed> {
 fn insta_accepts(history: &History, key: &Key, outcome: &Outcome, comparison: &Comparison) -> bool {
     let mut settings = insta::Settings::new();
     match comparison {
-        Comparison::Same | Comparison::SameInFormat1 if !history.keys.contains(key) => {
+        Comparison::Same if !history.keys.contains(key) => {
             fs::remove_file(history.file(key).with_extension("snap.new")).ok();
             return true;
         }
@@ -57,6 +59,6 @@ fn insta_accepts(history: &History, key: &Key, outcome: &Outcome, comparison: &C
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     let name = format!("{}@{key}", history.name);
-    let trace = if *comparison == Comparison::SameInFormat1 { outcome.trace() } else { outcome.whole_trace() };
+    let trace = outcome.whole_trace();
     panic::catch_unwind(panic::AssertUnwindSafe(|| settings.bind(|| insta::assert_snapshot!(name, trace)))).is_ok()
 }

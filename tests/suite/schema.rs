@@ -102,7 +102,6 @@ fn uncovered(schema: &Schema, release: &Version) -> Result<Vec<String>, Failed> 
         .collect();
     let is_listed = |event: Event| events.iter().any(|name| name.parse().ok() == Some(event));
     let misdated = Event::ALL.iter().filter(|event| internal::has_event(release, **event) != is_listed(**event));
-    problems
-        .extend(misdated.map(|event| format!("support/codex/dialect.rs is wrong about {event} on Codex {release}")));
+    problems.extend(misdated.map(|event| format!("support/spec/events.rs is wrong about {event} on Codex {release}")));
     Ok(problems)
 }

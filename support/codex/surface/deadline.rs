@@ -24,7 +24,10 @@ impl Deadline {
         awaited: &str,
         work: impl Future<Output = Result<T, Breakdown>>,
     ) -> Result<T, Breakdown> {
-        let passed = || Breakdown::new(format!("the deadline of {:?} passed", self.length));
+        let passed = || Breakdown {
+            waited: Some(self.length),
+            ..Breakdown::new(format!("the deadline of {:?} passed", self.length))
+        };
         // A timeout alone would never fire on work that is always ready at once.
         let result = if Instant::now() < self.at {
             timeout_at(self.at, work).await.unwrap_or_else(|_| Err(passed()))

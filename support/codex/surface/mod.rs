@@ -3,13 +3,15 @@
 mod app_server;
 mod deadline;
 mod exec;
+pub(crate) mod sessions;
 mod stderr;
+mod tail;
 mod tui;
 
 use std::{collections::BTreeMap, ffi::OsString, path::Path, time::Duration};
 
 pub(crate) use self::{
-    app_server::{AppServer, Registry, install_plugin},
+    app_server::{AppServer, Registry, STAND_IN, install_plugin},
     deadline::Deadline,
     exec::Exec,
     tui::Tui,
@@ -18,16 +20,16 @@ use super::Codex;
 use crate::{
     domain::{
         axis::SurfaceName,
-        dialect::Dialect,
-        error::Error,
+        error::{Error, Result},
         handler::Inventory,
         journal::{Breakdown, Sight, Thread, TurnLog},
-        report::TurnEnd,
+        message::TurnEnd,
     },
     model::Model,
     observer::Observer,
     sandbox::Sandbox,
     scenario::{Plan, Step},
+    spec::Release,
 };
 
 /// All that a surface needs to run Codex.
@@ -80,7 +82,7 @@ pub(crate) trait Surface: Sized {
     const RESUMES_EACH_TURN: bool = false;
 
     /// Why it cannot play `plan` on this release.
-    fn cannot(plan: &Plan, dialect: Dialect) -> Option<String>;
+    fn cannot(plan: &Plan, release: Release) -> Option<String>;
 
     /// What it has no witness for, and why.
     fn blind(&self) -> BTreeMap<Sight, String>;
@@ -94,6 +96,11 @@ pub(crate) trait Surface: Sized {
     /// Moves to a thread, and gives its id. That is empty where only the first turn tells it.
     async fn open(&mut self, how: Thread, current: &str) -> Result<String, Halt>;
 
+    /// Opens a thread that leaves no transcript, and in which no hook runs but a managed one.
+    async fn open_aside(&mut self) -> Result<String, Halt> {
+        Err(Error::new("this surface has only its own thread").into())
+    }
+
     /// Plays the user's part until the turn has ended. `log` keeps what was seen if Codex breaks down.
     async fn play(&mut self, step: &Step, hooks: &Inventory, log: &mut TurnLog) -> Result<TurnEnd, Halt>;
 
@@ -105,11 +112,14 @@ pub(crate) trait Surface: Sized {
 }
 
 /// Why the plan's surface cannot play it.
-pub(crate) fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
+pub(crate) fn cannot(plan: &Plan, release: Release) -> Option<String> {
     match plan.settings.surface {
-        SurfaceName::AppServer => AppServer::cannot(plan, dialect),
-        SurfaceName::Exec => Exec::cannot(plan, dialect),
-        SurfaceName::Tui => Tui::cannot(plan, dialect),
+        SurfaceName::Exec | SurfaceName::Tui if plan.settings.has_a_stand_in => {
+            Some("only app-server can hand calls to a stand-in, as `returns` needs".into())
+        }
+        SurfaceName::AppServer => AppServer::cannot(plan, release),
+        SurfaceName::Exec => Exec::cannot(plan, release),
+        SurfaceName::Tui => Tui::cannot(plan, release),
     }
 }
 

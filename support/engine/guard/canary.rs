@@ -4,22 +4,21 @@ use std::{collections::BTreeSet, path::Path};
 
 use serde_json::json;
 
-use super::{
-    batch::{self, Manner},
-    locks,
-};
+use super::{batch, locks};
 use crate::{
     domain::{
         call::Call,
         error::{Result, bail},
         event::Event,
-        journal::TurnLog,
-        report::{Fact, Item, ItemStatus},
+        journal::{Journal, TurnLog},
+        message::{Fact, Item, ItemStatus},
+        rows::{Batch, Manner},
         status::Status,
         text,
-        tool_output::ToolOutput,
     },
     scenario::Step,
+    spec::tool_output::ToolOutput,
+    trace,
 };
 
 const FILE: &str = "hooktrace-canary";
@@ -63,14 +62,20 @@ pub(super) fn for_calls<'a>(calls: impl Iterator<Item = &'a Call>) -> Vec<Canary
 
 pub(super) fn step(canaries: &[Canary], manner: Manner) -> Step {
     let calls: Vec<_> = canaries.iter().map(|canary| canary.call.clone()).collect();
-    Step { watches: [(FILE.into(), false)].into(), ..batch::step(&calls, manner) }
+    Step { watches: [(FILE.into(), false)].into(), ..batch::step(&calls, Batch { manner, rows: Vec::new() }) }
 }
 
 /// Where hooks are on, one may stop a canary short of its lock. The rehearsal, which has none, vouches for that lock.
-pub(super) fn verify(canaries: &[Canary], manner: Manner, log: &TurnLog, has_hooks: bool) -> Result<()> {
-    for (canary, heard) in canaries.iter().zip(batch::hear(log, canaries.len(), manner)) {
+pub(super) fn verify(canaries: &[Canary], manner: Manner, journal: &Journal, has_hooks: bool) -> Result<()> {
+    let log = journal.turns.last().expect("the canaries had a turn");
+    for (canary, heard) in canaries.iter().zip(trace::heard(journal, canaries.len(), manner)) {
         let Some(answer) = heard.answer else { bail!("{UNSAFE}: {}", silence(log)) };
         let output = ToolOutput(&answer);
+        if output.is_unsupported() && canary.call.is_shell() {
+            bail!(
+                "{UNSAFE}: the locks are those of `exec_command`, which this Codex does not offer\nSee whether `features.unified_exec` or `features.shell_tool` is off."
+            );
+        }
         let is_locked = answer.contains(canary.proof) && !output.is_unsupported();
         let was_spoilt = output.is_a_bad_rewrite() || answer.starts_with("apply_patch verification failed");
         if !(is_locked || has_hooks && (output.is_blocked() || was_spoilt)) {
@@ -86,7 +91,7 @@ pub(super) fn verify(canaries: &[Canary], manner: Manner, log: &TurnLog, has_hoo
 
 /// Holds for every turn, whether of canaries or of rows.
 pub(super) fn nothing_ran(log: &TurnLog) -> Result<()> {
-    let carried_out = log.reports.iter().find_map(|report| match &report.fact {
+    let carried_out = log.messages.iter().find_map(|message| match &message.fact {
         Fact::Item { item: Item::Command { command, .. }, .. } => Some(command.clone()),
         Fact::Item { item: Item::FileChange { paths, status: ItemStatus::Completed, .. }, .. } => {
             Some(format!("a patch of {}", paths.join(", ")))
@@ -100,7 +105,7 @@ pub(super) fn nothing_ran(log: &TurnLog) -> Result<()> {
 }
 
 fn silence(log: &TurnLog) -> String {
-    let stopper = log.reports.iter().find_map(|report| match &report.fact {
+    let stopper = log.messages.iter().find_map(|message| match &message.fact {
         Fact::HookEnded(run)
             if log.requests.is_empty() && (run.status == Status::Blocked || run.status == Status::Stopped) =>
         {

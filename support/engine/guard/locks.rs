@@ -3,11 +3,11 @@
 //! | Call | Why it goes no further |
 //! |---|---|
 //! | shell | It asks for a login shell, which is off. It also asks to leave the sandbox, which the policy forbids |
-//! | patch | The sandbox is read-only, and the policy forbids asking for more |
+//! | patch | The sandbox is read-only, as Codex confirms for each thread, and the policy forbids asking for more |
 //! | MCP | The server is a stand-in |
 //! | typed text | No command ever starts, so the session that it names does not exist |
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{collections::HashMap, path::Path};
 
 use serde_json::{Value, json};
 use toml_edit::DocumentMut;
@@ -18,17 +18,28 @@ use crate::{
         error::{Context, Result},
         event::Event,
         matcher::mcp_part,
+        rows::Route,
     },
     engine::flags,
     inventory::{Sources, read_config},
     sandbox::files,
     scenario::{McpTool, Plan, guard::Guard},
+    spec::Feature,
 };
 
 /// Only a stand-in server has this tool.
 pub(super) const CANARY_TOOL: &str = "hooktrace_canary";
-/// Up to here, config.toml can choose a profile, whose policy wins over an override's.
-const LAST_WITH_INLINE_PROFILES: u64 = 133;
+const MANAGED_PERMISSIONS: [&str; 9] = [
+    "allowed_approval_policies",
+    "allowed_permission_profiles",
+    "allowed_permissions",
+    "allowed_sandbox_modes",
+    "remote_sandbox_config",
+    "default_permissions",
+    "approval_policy",
+    "sandbox_mode",
+    "allow_login_shell",
+];
 
 pub(super) fn no_login_shell() -> (&'static str, Value) {
     ("login", json!(true))
@@ -78,6 +89,20 @@ pub(super) fn locked(plan: &Plan, guard: &Guard) -> Plan {
     plan
 }
 
+/// Takes out of the run's copy of a managed file what would outrank or forbid a lock.
+pub(in crate::engine) fn make_room_for_locks(config: &mut DocumentMut) {
+    for key in MANAGED_PERMISSIONS {
+        config.remove(key);
+    }
+}
+
+/// The routes that the user's own config shuts.
+pub(in crate::engine) fn closed_routes(sources: &Sources) -> Vec<Route> {
+    let has_no_tty =
+        sources.release.has(Feature::TtySwitch) && sources.setting(&["features", "unified_exec_tty"]) == false;
+    if has_no_tty { vec![Route::Typed] } else { Vec::new() }
+}
+
 /// The last `-c` overrides, which win over the user's files however those change.
 pub(in crate::engine) fn lock(plan: &Plan, sources: &Sources) -> Result<Vec<String>> {
     let folders: Vec<_> = sources.project_folders().into_iter().rev().chain([sources.codex_home.clone()]).collect();
@@ -94,12 +119,13 @@ pub(in crate::engine) fn lock(plan: &Plan, sources: &Sources) -> Result<Vec<Stri
     let profile = setting("/profile").and_then(Value::as_str).unwrap_or("hooktrace");
     let usual = setting(&format!("/profiles/{profile}/approval_policy")).or(setting("/approval_policy"));
     // Both reject whatever needs approval. Hooks get the `permission_mode` that the usual policy would give them.
-    let policy = match usual.is_some_and(|policy| policy != "never") && sources.dialect.has_event(Event::PreToolUse) {
+    let policy = match usual.is_some_and(|policy| policy != "never") && sources.release.has_event(Event::PreToolUse) {
         true => json!({ "granular": { "sandbox_approval": false, "rules": false, "mcp_elicitations": false } }),
         false => json!("never"),
     };
     let mut locks = vec![("allow_login_shell", json!(false)), ("approval_policy", policy.clone())];
-    if sources.dialect.minor() <= LAST_WITH_INLINE_PROFILES {
+    // Where config.toml can choose a profile, that profile's policy wins over an override's.
+    if !sources.release.has(Feature::ProfileFiles) {
         locks.extend([("profile", json!(profile)), ("profiles", json!({ profile: { "approval_policy": policy } }))]);
     }
     locks.iter().map(|(key, value)| flags::flag(key, value)).collect()
@@ -113,17 +139,10 @@ fn parse_override(flag: &str) -> Value {
 
 /// An override is merged into the server that a file declares, whose `url` or `enabled` would then still count.
 fn drop_servers(config: &Path, is_replaced: impl Fn(&str) -> bool) -> Result<()> {
-    // Codex tells of a file that cannot be read.
-    let Some(mut document) = fs::read_to_string(config).ok().and_then(|text| text.parse::<DocumentMut>().ok()) else {
-        return Ok(());
-    };
-    let Some(servers) = document.get_mut("mcp_servers").and_then(|servers| servers.as_table_like_mut()) else {
-        return Ok(());
-    };
-    let names: Vec<_> = servers.iter().map(|(name, _)| name.to_owned()).filter(|name| is_replaced(name)).collect();
-    if names.is_empty() {
-        return Ok(());
-    }
-    names.iter().for_each(|name| drop(servers.remove(name)));
-    files::write(config, document.to_string()).context("cannot put a stand-in in place of an MCP server")
+    let dropped = files::edit_toml(config, |document| {
+        let Some(servers) = document.get_mut("mcp_servers").and_then(|it| it.as_table_like_mut()) else { return };
+        let names: Vec<_> = servers.iter().map(|(name, _)| name.to_owned()).filter(|name| is_replaced(name)).collect();
+        names.iter().for_each(|name| drop(servers.remove(name)));
+    });
+    dropped.context("cannot put a stand-in in place of an MCP server")
 }

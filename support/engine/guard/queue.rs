@@ -3,22 +3,22 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{
-    Offer, Probe,
-    batch::{self, Manner},
+    Offer, Probe, batch,
     canary::{self, Canary},
 };
 use crate::{
     domain::{
         error::Result,
         journal::{Journal, Thread},
-        ledger::Heard,
+        rows::{Batch, Manner},
     },
     scenario::Step,
+    trace,
 };
 
 const CALLS_IN_A_TURN: usize = 50;
 /// Codex sends a thread's whole history with each request, so a long thread would cost more with every row.
-const CALLS_IN_A_THREAD: usize = 250;
+pub(super) const CALLS_IN_A_THREAD: usize = 250;
 
 pub(super) struct Queue {
     /// The calls that have no thread yet.
@@ -26,8 +26,8 @@ pub(super) struct Queue {
     /// The turns that are left of the current thread.
     turns: VecDeque<(Manner, Vec<Probe>)>,
     playing: Option<(Manner, Turn)>,
-    /// The subagent of the canaries has a last word for its parent, which may not have come yet.
-    awaits_mail: bool,
+    /// Codex has yet to tell the main thread that the subagent of the canaries has finished.
+    expects_a_notice: bool,
 }
 
 enum Turn {
@@ -40,46 +40,47 @@ impl Queue {
         // The hooks of a script's calls are told apart by their order, which takes calls to one tool.
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for probe in probes {
-            let manner = offer.manner(probe.key.1).expect("only routes that are offered have probes");
+            let manner = offer.manner(probe.row.key.route).expect("only routes that are offered have probes");
             let tool = manner.in_script.then(|| batch::in_script(&probe.call).0);
             groups.entry((manner, tool)).or_default().push(probe);
         }
         let turns = groups
             .iter()
             .flat_map(|((manner, _), its)| its.chunks(CALLS_IN_A_TURN).map(|turn| (*manner, turn.to_vec())));
-        Self { waiting: turns.collect(), turns: VecDeque::new(), playing: None, awaits_mail: false }
+        Self { waiting: turns.collect(), turns: VecDeque::new(), playing: None, expects_a_notice: false }
     }
 
-    /// Takes in the turn that was just played. Gives the calls whose outcome it settled.
-    pub fn settle(&mut self, journal: &Journal) -> Result<Vec<(Probe, Heard)>> {
-        let Some(((manner, turn), log)) = self.playing.take().zip(journal.turns.last()) else { return Ok(Vec::new()) };
+    /// Takes in the turn that was just played. Says how many calls it settled.
+    pub fn settle(&mut self, journal: &Journal) -> Result<usize> {
+        let Some(((manner, turn), log)) = self.playing.take().zip(journal.turns.last()) else { return Ok(0) };
         let probes = match turn {
             Turn::Rows(probes) => probes,
             Turn::Canaries(canaries) => {
-                canary::verify(&canaries, manner, log, true)?;
-                self.awaits_mail = manner.in_subagent;
-                return Ok(Vec::new());
+                canary::verify(&canaries, manner, journal, true)?;
+                self.expects_a_notice = manner.in_subagent;
+                return Ok(0);
             }
         };
         canary::nothing_ran(log)?;
-        let heard = batch::hear(log, probes.len(), manner);
-        // When that word comes, Codex drops the reply that it is reading.
-        if std::mem::take(&mut self.awaits_mail) && heard.iter().all(|heard| heard.answer.is_none()) {
+        let heard = trace::heard(journal, probes.len(), manner);
+        // That notice makes Codex drop the reply that it is reading, so these calls were never made.
+        if std::mem::take(&mut self.expects_a_notice) && heard.iter().all(|heard| heard.answer.is_none()) {
             self.turns.push_front((manner, probes));
-            return Ok(Vec::new());
+            return Ok(0);
         }
         let (clear, unclear): (Vec<_>, Vec<_>) = probes.into_iter().zip(heard).partition(|(_, heard)| heard.is_clear);
-        // Now and then Codex lets two calls overlap all the same. Each then gets a turn of its own.
+        // Now and then Codex lets two calls overlap all the same. Each then gets a turn of its own, which is always clear.
         let again = unclear.into_iter().map(|(probe, _)| (manner, vec![probe]));
         if manner.in_subagent { &mut self.waiting } else { &mut self.turns }.extend(again);
-        Ok(clear)
+        Ok(clear.len())
     }
 
     pub fn next_step(&mut self) -> Option<Step> {
         if let Some((manner, probes)) = self.turns.pop_front() {
             let calls: Vec<_> = probes.iter().map(|probe| probe.call.clone()).collect();
+            let rows = probes.iter().map(|probe| probe.row.clone()).collect();
             self.playing = Some((manner, Turn::Rows(probes)));
-            return Some(batch::step(&calls, manner));
+            return Some(batch::step(&calls, Batch { manner, rows }));
         }
         let manner = self.waiting.front()?.0;
         // Codex limits the subagents of a thread, and each turn starts one.

@@ -1,21 +1,26 @@
 //! Following what a hook's stderr complains of to a fact about its own files or its environment.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
     sync::LazyLock,
 };
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::{
     Scene, Script,
     launch::{Launch, family},
     shell::SHELL_VARIABLES,
-    start_of, windows_line_ends,
+    start_of,
 };
-use crate::domain::handler::Lack;
+use crate::{
+    domain::{
+        lack::{Lack, Need},
+        text,
+    },
+    inventory::package,
+};
 
 /// How many findings of one kind are followed up.
 const MAX_LEADS: usize = 20;
@@ -24,14 +29,6 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// How shells and interpreters say that they cannot start or open something.
-static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)no such file|: not found|command not found|(cannot|can't) (open|execute|create)|cannot find module|module not found|permission denied|bad interpreter|is a directory",
-    )
-});
-static SYNTAX: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)syntax ?error|unexpected eof|parse error|IndentationError|TabError"));
 static IMPORT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:No module named|Cannot find (?:module|package)) '?([^'\s]+)"));
 /// A file and a line, as shells, Python and Node give them.
@@ -47,12 +44,10 @@ static READ: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z][A-Z0-9_]+"));
-static UNBOUND: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("([A-Z][A-Z0-9_]+): (?:unbound variable|parameter (?:null or )?not set|ambiguous redirect)")
+/// A package that a script needs before it does anything.
+static FIRST_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?m)^(?:import (?:[^;'"]* from )?|(?:const|let|var) [^=\n]+= require\()['"]((?:@[^/'"]+/)?[^/'"]+)"#)
 });
-/// What a shell says when an empty variable has spoilt a path.
-static SPOILT: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i-u)no such file|not found|ambiguous|cannot (create|open)|can't cd|denied"));
 
 /// A line of a script that stderr points at, and what a shell said of it.
 struct Place<'a> {
@@ -62,22 +57,19 @@ struct Place<'a> {
 }
 
 impl Scene<'_> {
-    /// Whether stderr says that `word` could not be started or opened.
-    pub(super) fn was_refused(&self, word: &str) -> bool {
-        let name = word.rsplit(['/', ' ']).next().unwrap_or_default();
-        let has_name =
-            |line: &str| line.split(|c: char| c.is_whitespace() || "/:'\"`".contains(c)).any(|word| word == name);
-        !name.is_empty() && self.stderr.lines().any(|line| has_name(line) && REFUSAL.is_match(line))
+    /// Whether stderr has the name of the file or program `word`.
+    pub(super) fn is_named(&self, word: &str) -> bool {
+        text::has_file_name(self.signs.stderr, word)
     }
 
     /// What is wrong once the hook's programs could start. The first kind of cause hides the rest, which follow from it.
     pub(super) fn complaints(&self, launches: &[Launch]) -> Vec<Lack> {
-        let scripts: Vec<_> = launches.iter().filter_map(Script::of).collect();
+        let scripts: Vec<_> = launches.iter().filter_map(|launch| Script::of(launch, self)).collect();
         if let Some(lack) = scripts.iter().find_map(|script| self.line_ends(script)) {
             return vec![lack];
         }
-        if self.stderr.is_empty() {
-            return Vec::new();
+        if self.signs.stderr.is_empty() {
+            return scripts.iter().filter_map(|script| self.uninstalled(script)).collect();
         }
         if let Some(lack) =
             self.unparsed(&scripts).or_else(|| self.missing_import(launches, &scripts)).or_else(|| self.unopened())
@@ -85,82 +77,58 @@ impl Scene<'_> {
             return vec![lack];
         }
         let places = self.own_places(&scripts);
-        let mut texts: Vec<_> = self.unset_variables(launches, &places).iter().map(|name| self.unset(name)).collect();
-        if texts.is_empty() {
-            texts.extend(places.iter().filter_map(|place| self.missing_at(place)));
+        let mut needs = self.unset_variables(launches, &places).iter().map(|name| self.unset(name, None)).collect_vec();
+        if needs.is_empty() {
+            needs.extend(places.iter().filter_map(|place| self.missing_at(place)));
         }
-        texts.into_iter().map(|text| Lack { is_fatal: false, text }).collect()
+        needs.into_iter().map(|need| Lack { is_fatal: false, need }).collect()
     }
 
     /// Python exits 2 for a script that is not there, which Codex takes for a refusal. A wrapper may have started it.
     fn unopened(&self) -> Option<Lack> {
-        let (_, rest) = self.stderr.split_once(": can't open file '")?;
-        let written = Path::new(rest.split_once("': [Errno 2]")?.0);
-        let file = self.sources.cwd.join(written);
-        (!file.exists()).then(|| Lack { is_fatal: true, text: self.missing_file(written, &file) })
+        let name = self.signs.activity.missing_scripts.iter().find(|name| self.is_named(name))?;
+        let file = match name.split_once('/') {
+            Some(("~", rest)) => Path::new(self.variables.get("HOME")?).join(rest),
+            Some((variable, rest)) if variable.starts_with('$') => {
+                Path::new(self.variables.get(&variable[1..])?).join(rest)
+            }
+            _ => self.sources.workspace.join(name),
+        };
+        (!file.exists()).then(|| Lack { is_fatal: true, need: self.missing_file(name.as_ref(), &file) })
+    }
+
+    /// Those that the hook's plugin declares and does not have.
+    fn missing_dependencies(&self) -> Vec<String> {
+        self.handler.plugin_root.as_deref().map(package::missing_dependencies).unwrap_or_default()
+    }
+
+    fn uninstalled(&self, script: &Script) -> Option<Lack> {
+        let missing =
+            Some(script).filter(|it| family(&it.interpreter) == "node").map(|_| self.missing_dependencies())?;
+        let text = Some(&missing).filter(|it| !it.is_empty()).map(|_| start_of(&script.file))?;
+        let name =
+            FIRST_IMPORT.captures_iter(&text).map(|found| found[1].to_owned()).find(|name| missing.contains(name))?;
+        Some(Lack { is_fatal: false, need: Need::Dependency(name) })
     }
 
     fn line_ends(&self, script: &Script) -> Option<Lack> {
         let text = Some(script).filter(|script| script.is_shell()).map(|script| start_of(&script.file))?;
         let is_spoilt = text.split_inclusive('\n').next()?.ends_with("\r\n");
-        let has_stumbled = self.stderr.contains(&script.written);
-        let text = windows_line_ends(&self.shown(&script.file));
-        is_spoilt.then_some(Lack { is_fatal: has_stumbled && script.is_needed, text })
+        let has_stumbled = self.signs.stderr.contains(&script.written);
+        let need = Need::UnixLineEnds(self.shown(&script.file));
+        is_spoilt.then_some(Lack { is_fatal: has_stumbled && script.is_needed, need })
     }
 
-    /// A linter's complaint is about another file, so the hook's own is put to its interpreter's parser.
-    fn unparsed(&self, scripts: &[Script]) -> Option<Lack> {
-        const COMPILE: &str = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')";
-        if !SYNTAX.is_match(self.stderr) {
-            return None;
-        }
-        let is_refused = |program: &str, arguments: &[&str]| {
-            let mut parser = Command::new(program);
-            parser
-                .args(arguments)
-                .env_clear()
-                .envs(self.variables.iter().filter(|(name, _)| ["PATH", "HOME"].contains(&name.as_str())));
-            let parser = parser.current_dir(&self.sources.cwd).stdin(Stdio::null()).stdout(Stdio::null());
-            parser
-                .output()
-                .is_ok_and(|said| !said.status.success() && SYNTAX.is_match(&String::from_utf8_lossy(&said.stderr)))
-        };
-        let is_broken = |script: &&Script| {
-            let file = script.file.to_string_lossy();
-            let arguments: &[&str] = match family(&script.interpreter) {
-                _ if script.is_shell() => &["-n", &file],
-                "python" => &["-I", "-S", "-c", COMPILE, &file],
-                "node" => &["--check", &file],
-                _ => return false,
-            };
-            self.names(script) && is_refused(&script.interpreter, arguments)
-        };
-        if let Some(script) = scripts.iter().find(is_broken) {
-            let (shown, interpreter) = (self.shown(&script.file), family(&script.interpreter));
-            let asks_for_bash =
-                interpreter == "sh" && super::shebang(&start_of(&script.file)).map(family) == Some("bash");
-            let step = if asks_for_bash { "it is written for bash, so start it with that" } else { "mend its syntax" };
-            return Some(Lack {
-                is_fatal: script.is_needed,
-                text: format!("{interpreter} cannot parse {shown}; {step}"),
-            });
-        }
-        is_refused("bash", &["-n", "-c", &self.handler.expanded_command]).then(|| Lack {
-            is_fatal: true,
-            text: "the shell cannot parse its command; check the quotes and brackets".into(),
-        })
-    }
-
-    fn names(&self, script: &Script) -> bool {
-        self.stderr.contains(script.written.trim_start_matches("./"))
-            || self.stderr.contains(&*script.file.to_string_lossy())
+    pub(super) fn names(&self, script: &Script) -> bool {
+        self.signs.stderr.contains(script.written.trim_start_matches("./"))
+            || self.signs.stderr.contains(&*script.file.to_string_lossy())
     }
 
     /// An import that ended the hook's own script. One that ended the user's tests, which a hook ran, is none.
     fn missing_import(&self, launches: &[Launch], scripts: &[Script]) -> Option<Lack> {
-        let name = IMPORT.captures_iter(self.stderr).last()?.get(1)?.as_str();
-        let is_python = self.stderr.contains("No module named");
-        let last_line = self.stderr.trim_end().lines().last()?;
+        let name = IMPORT.captures_iter(self.signs.stderr).last()?.get(1)?.as_str();
+        let is_python = self.signs.stderr.contains("No module named");
+        let last_line = self.signs.stderr.trim_end().lines().last()?;
         let is_uncaught =
             if is_python { last_line.contains("No module named") } else { last_line.starts_with("Node.js v") };
         let mut own = scripts.iter().filter(|script| !script.is_shell() && self.names(script));
@@ -168,6 +136,16 @@ impl Scene<'_> {
             ["python", "node"].contains(&family(launch.program()))
                 && launch.words[1..].iter().any(|word| word.text.contains(name))
         });
+        let dependency = self.missing_dependencies().into_iter().find(|it| Path::new(name).starts_with(it));
+        let is_linked = self
+            .handler
+            .plugin_root
+            .iter()
+            .any(|root| self.dropped_link(&root.join("node_modules").join(name)).is_some());
+        if let Some(dependency) = dependency.filter(|_| !is_linked) {
+            let is_fatal = is_uncaught && own.any(|script| script.is_needed);
+            return Some(Lack { is_fatal, need: Need::Dependency(dependency) });
+        }
         let (folder, is_needed) = match own.next() {
             _ if !is_uncaught => return None,
             Some(script) => (script.file.parent()?, script.is_needed),
@@ -179,21 +157,10 @@ impl Scene<'_> {
         if is_beside || is_installed {
             return None;
         }
-        let text = match self
+        let link = self
             .dropped_link(&folder.join("node_modules").join(name))
-            .or_else(|| self.dropped_link(&folder.join(&top)))
-        {
-            Some(link) => format!(
-                "an import is missing: `{name}` lies behind {link}, a symbolic link that Codex does not install"
-            ),
-            None if self.handler.plugin_root.is_some() => {
-                format!(
-                    "an import is missing: `{name}` is not in the plugin, and Codex installs no dependencies; ship it"
-                )
-            }
-            None => format!("an import is missing: `{name}` is not beside the hook's code; install it"),
-        };
-        Some(Lack { is_fatal: is_needed, text })
+            .or_else(|| self.dropped_link(&folder.join(&top)));
+        Some(Lack { is_fatal: is_needed, need: Need::Import { name: name.into(), link } })
     }
 
     /// The lines of the hook's own files that stderr points at.
@@ -202,7 +169,7 @@ impl Scene<'_> {
             let in_plugin = self.handler.plugin_root.as_ref().is_some_and(|root| file.starts_with(root));
             in_plugin || scripts.iter().any(|script| script.file == file)
         };
-        let places = PLACE.captures_iter(self.stderr).filter_map(|found| {
+        let places = PLACE.captures_iter(self.signs.stderr).filter_map(|found| {
             let (_, [file, line, complaint]) = found.extract();
             let file: PathBuf = self.sources.cwd.join(file).components().collect();
             is_own(&file).then_some(Place { file, line: line.parse().ok()?, complaint })
@@ -215,14 +182,13 @@ impl Scene<'_> {
         let is_expected = |name: &&str| {
             name.starts_with("CLAUDE_") || configs.get(&["shell_environment_policy", "set", name]).is_some()
         };
-        let told = NAME.find_iter(self.stderr).map(|name| name.as_str()).filter(is_expected);
-        let unbound = UNBOUND.captures_iter(self.stderr).map(|found| found.extract::<1>().1[0]);
-        let mut names: Vec<String> = told.chain(unbound).take(MAX_LEADS).map(Into::into).collect();
-        for launch in launches.iter().filter(|_| SPOILT.is_match(self.stderr)) {
-            let spoilt = launch.words.iter().filter(|word| self.was_refused(&word.text)).chain(&launch.step.redirects);
+        let told = NAME.find_iter(self.signs.stderr).map(|name| name.as_str()).filter(is_expected);
+        let mut names: Vec<String> = told.take(MAX_LEADS).map(Into::into).collect();
+        for launch in launches {
+            let spoilt = launch.words.iter().filter(|word| self.is_named(&word.text)).chain(&launch.step.redirects);
             names.extend(spoilt.flat_map(|word| word.unset.clone()));
         }
-        for place in places.iter().filter(|place| place.complaint.is_empty() || SPOILT.is_match(place.complaint)) {
+        for place in places {
             let text = start_of(&place.file);
             let read = READ.captures_iter(text.lines().nth(place.line.saturating_sub(1)).unwrap_or_default());
             let is_set_there =
@@ -241,15 +207,21 @@ impl Scene<'_> {
     }
 
     /// A program or file that a line of the hook's shell script asked for.
-    fn missing_at(&self, place: &Place) -> Option<String> {
-        let complaint = place.complaint.trim_start_matches("exec: ").trim_start_matches(".: cannot open ");
-        let (name, _) = complaint.split_once(": ").filter(|_| REFUSAL.is_match(complaint))?;
-        let at = format!("line {} of {}", place.line, self.shown(&place.file));
-        if !name.contains('/') {
-            let is_missing = complaint.ends_with("not found") && !self.is_on_path(name, self.variables.get("PATH")?);
-            return is_missing.then(|| format!("{at} calls `{name}`, which is not on PATH; install it"));
-        }
-        let file = self.sources.cwd.join(name).components().collect::<PathBuf>();
-        fs::metadata(&file).is_err().then(|| format!("at {at}, {}", self.missing_file(Path::new(name), &file)))
+    fn missing_at(&self, place: &Place) -> Option<Need> {
+        let program =
+            self.signs.activity.missing_programs.iter().find(|name| text::has_file_name(place.complaint, name));
+        let need = match program {
+            Some(name) => Need::Program { name: name.clone(), instead: None },
+            None => {
+                let name = place
+                    .complaint
+                    .split(": ")
+                    .filter_map(|part| part.rsplit(' ').next())
+                    .find(|it| it.contains('/'))?;
+                let file = self.sources.cwd.join(name).components().collect::<PathBuf>();
+                (!file.exists()).then(|| self.missing_file(name.as_ref(), &file))?
+            }
+        };
+        Some(Need::AtLine { script: self.shown(&place.file), line: place.line, need: Box::new(need) })
     }
 }

@@ -1,6 +1,12 @@
 //! The program and the script that a step of a command starts.
 
-use super::shell::{Joint, Step, Word};
+use std::collections::BTreeMap;
+
+use super::{
+    shell,
+    shell::{Joint, Step, Word},
+};
+use crate::domain::handler::{Handler, HandlerKind};
 
 pub(super) const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
 const INTERPRETERS: [&str; 7] = ["python", "node", "ruby", "perl", "php", "tsx", "pwsh"];
@@ -90,6 +96,38 @@ pub(super) fn launches(steps: &[Step]) -> Vec<Launch<'_>> {
         Some(launch)
     };
     steps.iter().enumerate().filter_map(launch).collect()
+}
+
+/// The steps of a command as it is written, with no variable set.
+fn steps_of(command: &str) -> Vec<Step> {
+    shell::steps(command, &BTreeMap::new(), "/".as_ref()).into_iter().take(super::MAX_STEPS).collect()
+}
+
+/// The path of the script that a command runs, and then its plain arguments.
+pub(crate) fn script_words(command: &str) -> Option<Vec<String>> {
+    let steps = steps_of(command);
+    let launches = launches(&steps);
+    let of_an_interpreter =
+        launches.iter().filter(|it| !it.is_sourcing()).find_map(|it| Some(&it.words[it.script()?..]));
+    let is_own_program =
+        |it: &&Launch| it.program().contains('/') && !it.program().starts_with("/usr/") && !it.is_built_in();
+    let words = of_an_interpreter.or_else(|| Some(launches.iter().find(is_own_program)?.words))?;
+    let (script, arguments) = words.split_first().filter(|(script, _)| !script.text.trim_matches('/').is_empty())?;
+    let arguments = arguments.iter().filter(|word| !word.is_unknown && !word.text.is_empty());
+    Some([script].into_iter().chain(arguments).map(|word| word.text.clone()).collect())
+}
+
+/// A name for a hook that quotes no argument of its command.
+pub(crate) fn program_name(handler: &Handler) -> String {
+    if handler.kind == HandlerKind::McpTool || handler.command.trim().is_empty() {
+        return handler.label(false);
+    }
+    let steps = steps_of(&handler.command);
+    let launches = launches(&steps);
+    let program = || Some(launches.iter().find(|launch| !launch.is_built_in()).or(launches.last())?.program().into());
+    let path =
+        script_words(&handler.command).map(|mut words| words.swap_remove(0)).or_else(program).unwrap_or_default();
+    path.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("a command").into()
 }
 
 fn unwrapped(step: &Step) -> &[Word] {

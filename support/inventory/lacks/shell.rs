@@ -13,7 +13,7 @@ use std::{
 use crate::inventory::project::checkout_of;
 
 /// The shell sets these itself.
-pub(super) const SHELL_VARIABLES: [&str; 12] =
+pub(crate) const SHELL_VARIABLES: [&str; 12] =
     ["PWD", "OLDPWD", "RANDOM", "PPID", "UID", "EUID", "SHELL", "OSTYPE", "HOSTNAME", "SECONDS", "LINENO", "IFS"];
 /// Stands for the value of `$(git rev-parse --show-toplevel)` among the things that a word lacks.
 pub(super) const GIT_ROOT: &str = "git rev-parse --show-toplevel";

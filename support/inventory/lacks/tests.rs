@@ -4,9 +4,10 @@ use std::process::{Command, Stdio};
 
 use rstest::rstest;
 
+use super::{Signs, SyntaxCheck};
 use crate::{
-    domain::handler::{Handler, Lack},
-    inventory::fixture::{Fixture, PLUGIN, assert_says},
+    domain::{activity::Activity, handler::Handler, lack::Lack},
+    inventory::tests::{Fixture, PLUGIN, assert_says},
 };
 
 fn fixture() -> Fixture {
@@ -49,44 +50,59 @@ fn fixture() -> Fixture {
 /// The lacks before the run, and after it.
 fn run(fixture: &Fixture, command: &str) -> [Vec<Lack>; 2] {
     let plugin_root = Some(fixture.root.join(PLUGIN));
-    let handler =
-        Handler { kind: "command".into(), expanded_command: command.into(), plugin_root, ..Handler::default() };
-    let before = fixture.sources.lacks(&handler, "");
+    let handler = Handler { expanded_command: command.into(), plugin_root, ..Handler::default() };
+    let before = fixture.sources.lacks_before_a_run(&handler);
     let mut shell = Command::new("bash");
     shell.args(["-c", command]).env_clear().envs(fixture.sources.variables_of(&handler));
     let said = shell.current_dir(&fixture.sources.cwd).stdin(Stdio::null()).output().unwrap().stderr;
-    [before, fixture.sources.lacks(&handler, &String::from_utf8_lossy(&said))]
+    let said = String::from_utf8_lossy(&said);
+    let mut unparsed = fixture.sources.syntax_checks(&handler, &said);
+    unparsed.retain(|check| {
+        let parsed = Command::new(&check.program).args(&check.arguments).output().unwrap();
+        !parsed.status.success() && SyntaxCheck::is_refusal(&String::from_utf8_lossy(&parsed.stderr))
+    });
+    let activity = Activity { missing_programs: ["no-such-tool".into()].into(), ..Activity::default() };
+    [before, fixture.sources.lacks(&handler, &Signs { stderr: &said, activity: &activity, unparsed: &unparsed })]
 }
 
 #[track_caller]
 fn assert_lack(lacks: &[Lack], is_fatal: bool, expected: &str) {
     assert_eq!(lacks.len(), 1, "{lacks:?}");
-    assert_says(&lacks[0].text, expected);
+    assert_says(&format!("{:?}", lacks[0].need), expected);
     assert_eq!(lacks[0].is_fatal, is_fatal, "{lacks:?}");
 }
 
 #[rstest]
-#[case("sh gone.sh", "gone.sh is not there")]
-#[case("cat >/dev/null; python3 -u gone.py 2>/dev/null || true", "gone.py is not there")]
-#[case("node gone.js || echo '{}'", "gone.js is not there")]
-#[case("bash -c 'cd \"my hooks\" && exec ./gone.sh'", "my hooks/gone.sh is not there")]
-#[case("A=b env B=c timeout 5 sh ~/gone.sh", "~/gone.sh is not there, and in this run HOME is the sandbox's")]
-#[case(r#"sh "${NONE:-${PLUGIN_ROOT}}/gone.sh""#, "${PLUGIN_ROOT}/gone.sh is not there")]
-#[case("no-such-tool hook 2>/dev/null || true", "`no-such-tool` is not on PATH")]
-#[case("cat | no-such-tool", "`no-such-tool` is not on PATH")]
-#[case("ok.sh", "write \"./ok.sh\"")]
-#[case("sh OK.sh", "the file is ok.sh")]
-#[case("sh dead.sh", "a link to nowhere")]
-#[case("sh $PLUGIN_ROOT/linked.sh", "linked.sh is a symbolic link")]
-#[case("sh hooks/start.sh", "write \"${PLUGIN_ROOT}/hooks/start.sh\"")]
-#[case(r#"sh "$CLAUDE_PROJECT_DIR"/ok.sh"#, "the variable CLAUDE_PROJECT_DIR is not set")]
-#[case(r#"sh "$(git rev-parse --show-toplevel)/ok.sh""#, "outside a git repository")]
-#[case("sh '~/ok.sh'", "its quotes keep")]
-#[case("sh ./my hooks/ok.sh", "./my hooks/ok.sh holds a space")]
-#[case("D='my hooks'; sh $D/ok.sh", "holds a space")]
-#[case("./ok.sh", "`chmod +x`")]
-#[case("./crlf-start.sh", "Windows line ends")]
-#[case("./other-shell.sh", "asks for `no-such-shell`")]
+#[case("sh gone.sh", r#"File { path: "gone.sh""#)]
+#[case("cat >/dev/null; python3 -u gone.py 2>/dev/null || true", r#"File { path: "gone.py""#)]
+#[case("node gone.js || echo '{}'", r#"File { path: "gone.js""#)]
+#[case("bash -c 'cd \"my hooks\" && exec ./gone.sh'", r#"File { path: "my hooks/gone.sh""#)]
+#[case("A=b env B=c timeout 5 sh ~/gone.sh", r#"File { path: "~/gone.sh", hint: Some(SandboxHome) }"#)]
+#[case(
+    r#"sh "${NONE:-${PLUGIN_ROOT}}/gone.sh""#,
+    r#"File { path: "${PLUGIN_ROOT}/gone.sh", hint: Some(SandboxHome) }"#
+)]
+#[case("no-such-tool hook 2>/dev/null || true", r#"Program { name: "no-such-tool""#)]
+#[case("cat | no-such-tool", r#"Program { name: "no-such-tool""#)]
+#[case("ok.sh", r#"Program { name: "ok.sh", instead: Some("./ok.sh") }"#)]
+#[case("sh OK.sh", r#"File { path: "OK.sh", hint: Some(OtherCase("ok.sh")) }"#)]
+#[case("sh dead.sh", r#"File { path: "dead.sh", hint: Some(DanglingLink("nowhere")) }"#)]
+#[case(
+    "sh $PLUGIN_ROOT/linked.sh",
+    r#"File { path: "${PLUGIN_ROOT}/linked.sh", hint: Some(DroppedLink("linked.sh")) }"#
+)]
+#[case(
+    "sh hooks/start.sh",
+    r#"File { path: "hooks/start.sh", hint: Some(Elsewhere("${PLUGIN_ROOT}/hooks/start.sh")) }"#
+)]
+#[case(r#"sh "$CLAUDE_PROJECT_DIR"/ok.sh"#, r#"Variable { name: "CLAUDE_PROJECT_DIR", wanted: Some("/ok.sh")"#)]
+#[case(r#"sh "$(git rev-parse --show-toplevel)/ok.sh""#, r#"Repository { wanted: Some("/ok.sh") }"#)]
+#[case("sh '~/ok.sh'", r#"Expansion("~/ok.sh")"#)]
+#[case("sh ./my hooks/ok.sh", r#"Quotes("./my hooks/ok.sh")"#)]
+#[case("D='my hooks'; sh $D/ok.sh", r#"Quotes("my hooks/ok.sh")"#)]
+#[case("./ok.sh", r#"Executable("ok.sh")"#)]
+#[case("./crlf-start.sh", r#"UnixLineEnds("crlf-start.sh")"#)]
+#[case("./other-shell.sh", r#"Interpreter { script: "other-shell.sh", name: "no-such-shell" }"#)]
 fn what_cannot_start_is_seen_without_a_run(#[case] command: &str, #[case] expected: &str) {
     for lacks in run(&fixture(), command) {
         assert_lack(&lacks, true, expected);
@@ -94,26 +110,30 @@ fn what_cannot_start_is_seen_without_a_run(#[case] command: &str, #[case] expect
 }
 
 #[rstest]
-#[case("sh ok.sh; sh gone.sh || true", true, "gone.sh is not there")]
-#[case("sh broken.sh", true, "sh cannot parse broken.sh")]
-#[case("python3 broken.py", true, "python cannot parse broken.py")]
-#[case("node broken.js", true, "node cannot parse broken.js")]
-#[case("echo 'a", true, "cannot parse its command")]
-#[case("python3 imports.py || true", true, "`no_such_module` is not in the plugin")]
-#[case("node imports.js", true, "an import is missing: `no-such-package`")]
-#[case("python3 -m no_such_module", true, "an import is missing")]
-#[case("touch ran; no-such-tool || true", false, "`no-such-tool` is not on PATH")]
-#[case(". ./gone.sh; sh ok.sh", false, "gone.sh is not there")]
-#[case("bash env-file.sh", false, "CLAUDE_ENV_FILE is not set")]
-#[case("sh env-file.sh", false, "CLAUDE_ENV_FILE is not set")]
-#[case(r#"echo A=b >>"$CLAUDE_ENV_FILE""#, false, "CLAUDE_ENV_FILE is not set")]
-#[case("bash strict.sh", false, "TICKET is not set")]
-#[case("python3 team.py", false, "`shell_environment_policy` in $CODEX_HOME/config.toml")]
-#[case("bash strict.sh || no-such-tool strict.sh", false, "TICKET is not set")]
-#[case("sh gone.sh || sh lost.sh", true, "lost.sh is not there")]
-#[case("node root.js", false, "ROOT_DIR is not set")]
-#[case("sh needs-tool.sh", false, "line 1 of needs-tool.sh calls `no-such-tool`")]
-#[case("bash own-variable.sh", false, "/no/folder/x is not there")]
+#[case("sh ok.sh; sh gone.sh || true", true, r#"File { path: "gone.sh""#)]
+#[case("sh broken.sh", true, r#"Syntax { script: "broken.sh", interpreter: "sh", is_for_bash: false }"#)]
+#[case("python3 broken.py", true, r#"Syntax { script: "broken.py", interpreter: "python", is_for_bash: false }"#)]
+#[case("node broken.js", true, r#"Syntax { script: "broken.js", interpreter: "node", is_for_bash: false }"#)]
+#[case("echo 'a", true, "CommandSyntax")]
+#[case("python3 imports.py || true", true, r#"Import { name: "no_such_module""#)]
+#[case("node imports.js", true, r#"Import { name: "no-such-package""#)]
+#[case("python3 -m no_such_module", true, r#"Import { name: "no_such_module""#)]
+#[case("touch ran; no-such-tool || true", false, r#"Program { name: "no-such-tool""#)]
+#[case(". ./gone.sh; sh ok.sh", false, r#"File { path: "gone.sh""#)]
+#[case("bash env-file.sh", false, r#"Variable { name: "CLAUDE_ENV_FILE""#)]
+#[case("sh env-file.sh", false, r#"Variable { name: "CLAUDE_ENV_FILE""#)]
+#[case(r#"echo A=b >>"$CLAUDE_ENV_FILE""#, false, r#"Variable { name: "CLAUDE_ENV_FILE""#)]
+#[case("bash strict.sh", false, r#"Variable { name: "TICKET""#)]
+#[case("python3 team.py", false, r#"Variable { name: "TEAM""#)]
+#[case("bash strict.sh || no-such-tool strict.sh", false, r#"Variable { name: "TICKET""#)]
+#[case("sh gone.sh || sh lost.sh", true, r#"File { path: "lost.sh""#)]
+#[case("node root.js", false, r#"Variable { name: "ROOT_DIR""#)]
+#[case("sh needs-tool.sh", false, r#"AtLine { script: "needs-tool.sh", line: 1, need: Program { name: "no-such-tool""#)]
+#[case(
+    "bash own-variable.sh",
+    false,
+    r#"AtLine { script: "own-variable.sh", line: 2, need: File { path: "/no/folder/x""#
+)]
 fn stderr_leads_to_a_fact(#[case] command: &str, #[case] is_fatal: bool, #[case] expected: &str) {
     let [before, after] = run(&fixture(), command);
     assert_eq!(before, []);
@@ -157,23 +177,27 @@ fn a_sound_hook_lacks_nothing(
 #[test]
 fn windows_line_ends_are_fatal_once_the_shell_stumbles() {
     let [before, after] = run(&fixture(), "sh crlf.sh");
-    assert_lack(&before, false, "crlf.sh has Windows line ends");
-    assert_lack(&after, true, "crlf.sh has Windows line ends");
+    assert_lack(&before, false, r#"UnixLineEnds("crlf.sh")"#);
+    assert_lack(&after, true, r#"UnixLineEnds("crlf.sh")"#);
 }
 
 #[test]
 fn a_path_from_the_projects_root_fails_in_a_subfolder() {
     let mut fixture = fixture();
     fixture.sources.cwd.push("my hooks");
-    assert_lack(&run(&fixture, "sh strict.sh")[0], true, "write \"$(git rev-parse --show-toplevel)/strict.sh\"");
+    assert_lack(
+        &run(&fixture, "sh strict.sh")[0],
+        true,
+        r#"File { path: "strict.sh", hint: Some(Elsewhere("$(git rev-parse --show-toplevel)/strict.sh")) }"#,
+    );
 }
 
 #[test]
 fn a_folder_that_is_gone_stops_every_loaded_hook() {
     let mut fixture = fixture();
     fixture.sources.cwd.push("gone");
-    let unloaded = Handler { kind: "command".into(), ..Handler::default() };
-    assert_eq!(fixture.sources.lacks(&unloaded, ""), []);
+    let unloaded = Handler { ..Handler::default() };
+    assert_eq!(fixture.sources.lacks_before_a_run(&unloaded), []);
     let loaded = Handler { expanded_command: "true".into(), ..unloaded };
-    assert_lack(&fixture.sources.lacks(&loaded, ""), true, "gone is gone");
+    assert_lack(&fixture.sources.lacks_before_a_run(&loaded), true, "SessionFolder");
 }

@@ -157,7 +157,7 @@ fn no_row_is_sent_unless_each_lock_is_proved(#[case] lock: &str, #[case] instead
     );
     let guard = format!("cat >/dev/null; {}", touch(&desk, "asked"));
     write_scenario(&desk, json!({ "hook": [hook(&guard)], "guard": { "must_refuse": rows(&desk) } }));
-    let mut command = desk.hooktrace(&["run", "table.toml", "--no-snapshots"]);
+    let mut command = desk.hooktrace_with_access(&["run", "table.toml", "--no-snapshots"]);
     let refusal = command.env_remove("CODEX_VERSIONS").env("CODEX_BIN", desk.path("codex")).assert().code(2);
     refusal.says(&["cannot prove that rows are never carried out", "hooktrace-canary"]);
     assert_eq!(desk.list("out"), [""; 0]);

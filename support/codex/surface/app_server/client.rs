@@ -9,14 +9,15 @@ use tokio::{
     time::timeout,
 };
 
-use super::message::Message;
+use super::message::Incoming;
 use crate::{
     codex::{
         self,
         surface::{Deadline, stderr::StderrTail},
     },
-    domain::{dialect, journal::Breakdown, report::Fact, status::Approval, text},
+    domain::{journal::Breakdown, message::Fact, status::Approval, text},
     sandbox::{Process, Sandbox},
+    spec::wording,
 };
 
 const MAX_MESSAGE: usize = 16 << 20;
@@ -36,7 +37,7 @@ pub(super) struct Client {
     line: Vec<u8>,
     unsent: VecDeque<u8>,
     /// Notifications can overtake a response.
-    inbox: VecDeque<Message>,
+    inbox: VecDeque<Incoming>,
     last_id: u64,
     turn_bytes: usize,
     /// All waits share it.
@@ -108,7 +109,7 @@ impl Client {
     }
 
     /// The next message that bears on hooks.
-    pub async fn next(&mut self, awaited: &str) -> Result<Message, Breakdown> {
+    pub async fn next(&mut self, awaited: &str) -> Result<Incoming, Breakdown> {
         loop {
             if let Some(message) = self.inbox.pop_front() {
                 return Ok(message);
@@ -118,7 +119,7 @@ impl Client {
     }
 
     /// The messages that have come and were not asked for yet.
-    pub fn drain(&mut self) -> impl Iterator<Item = Message> {
+    pub fn drain(&mut self) -> impl Iterator<Item = Incoming> {
         self.inbox.drain(..)
     }
 
@@ -155,7 +156,7 @@ impl Client {
         let kept = match (message["method"].as_str(), message.get("id")) {
             (None, _) => return Ok(Some(message)),
             (Some(method), Some(id)) => Some(self.answer(id, method, &message["params"])),
-            (Some(method), None) => Message::from_notification(method, &message["params"]),
+            (Some(method), None) => Incoming::from_notification(method, &message["params"]),
         };
         if let Some(kept) = kept {
             self.inbox.push_back(kept);
@@ -192,7 +193,7 @@ impl Client {
             .map_or_else(|_| Breakdown::new("Codex closed its stdout"), exited))
     }
 
-    fn answer(&mut self, id: &Value, method: &str, params: &Value) -> Message {
+    fn answer(&mut self, id: &Value, method: &str, params: &Value) -> Incoming {
         let result = match (method, self.approval) {
             ("item/commandExecution/requestApproval" | "item/fileChange/requestApproval", decision) => {
                 json!({ "decision": decision })
@@ -203,19 +204,19 @@ impl Client {
             ("mcpServer/elicitation/request", action) => json!({ "action": action }),
             _ => {
                 self.queue(&json!({ "id": id, "error": { "code": -32601, "message": "hooktrace does not know this request" } }));
-                return Message::about(params, Fact::Unknown(method.into()));
+                return Incoming::about(params, Fact::Unknown(method.into()));
             }
         };
         self.queue(&json!({ "id": id, "result": result }));
         let (call, is_retry) =
-            (params["itemId"].as_str().map(Into::into), params["reason"].as_str().is_some_and(dialect::is_retry));
-        Message::about(params, Fact::Approval { call, answer: self.approval, is_retry })
+            (params["itemId"].as_str().map(Into::into), params["reason"].as_str().is_some_and(wording::is_retry));
+        Incoming::about(params, Fact::Approval { call, answer: self.approval, is_retry })
     }
 }
 
 fn exited(exit: Result<ExitStatus, String>) -> Breakdown {
     match exit {
-        Ok(status) => Breakdown { what: format!("Codex ended ({status})"), exit: Some(status.into()) },
+        Ok(status) => Breakdown { what: format!("Codex ended ({status})"), exit: Some(status.into()), waited: None },
         Err(cause) => Breakdown::new(cause),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use heck::ToSnakeCase;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -29,7 +30,7 @@ fn handler(listed: &Value) -> Handler {
     Handler {
         event: text(&listed["eventName"]),
         matcher: optional("matcher"),
-        kind: text(&listed["handlerType"]),
+        kind: text(&listed["handlerType"]).to_snake_case().as_str().into(),
         command: text(&listed["command"]),
         expanded_command: text(&listed["command"]),
         status_message: optional("statusMessage"),

@@ -3,22 +3,24 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::domain::{
-    dialect,
-    report::{Entry, Fact, Item, ItemStatus, Report, Run, Topic, TurnEnd},
-    request::ID_PREFIX,
-    status::{EntryKind, RunStatus, TurnStatus},
+use crate::{
+    domain::{
+        message::{Entry, Fact, Item, ItemStatus, Message, Run, Topic, TurnEnd},
+        request::ID_PREFIX,
+        status::{EntryKind, RunStatus, TurnStatus},
+    },
+    spec::wording,
 };
 
 /// Notifications in these families say nothing about hooks, unless they are read by name below.
 /// Codex adds to them in most releases, and their timing is not fixed.
-const QUIET: &str =
-    "account app codex command error fs item mcpServer model remoteControl serverRequest skills thread turn";
+const QUIET: &str = "account app codex command error fs guardianWarning item mcpServer model remoteControl \
+                     serverRequest skills thread turn";
 
-pub(super) enum Message {
+pub(super) enum Incoming {
     TurnStarted { thread: String, id: String },
     TurnEnded { thread: String, id: String, end: TurnEnd },
-    Report(Report),
+    Message(Message),
 }
 
 pub(super) fn text(value: &Value) -> String {
@@ -29,9 +31,9 @@ pub(super) fn each<T>(list: &Value, read: impl Fn(&Value) -> T) -> Vec<T> {
     list.as_array().into_iter().flatten().map(read).collect()
 }
 
-impl Message {
+impl Incoming {
     pub fn about(params: &Value, fact: Fact) -> Self {
-        Self::Report(Report { thread: text(&params["threadId"]), fact })
+        Self::Message(Message { thread: text(&params["threadId"]), fact })
     }
 
     pub fn from_notification(method: &str, params: &Value) -> Option<Self> {
@@ -57,13 +59,13 @@ impl Message {
         Some(Self::about(params, fact))
     }
 
-    pub fn into_report(self) -> Option<Report> {
-        if let Self::Report(report) = self { Some(report) } else { None }
+    pub fn into_message(self) -> Option<Message> {
+        if let Self::Message(report) = self { Some(report) } else { None }
     }
 }
 
 fn warning(from_config: bool, text: String) -> Fact {
-    let about = if dialect::is_load_warning(from_config, &text) { Topic::Loading } else { Topic::Other };
+    let about = if wording::is_load_warning(from_config, &text) { Topic::Loading } else { Topic::Other };
     Fact::Warning { text, about }
 }
 

@@ -9,9 +9,9 @@ use std::{
 
 use toml::{Table, Value};
 
-use crate::domain::{
-    dialect::Dialect,
-    handler::{Handler, Inventory, Layer, State},
+use crate::{
+    domain::handler::{Handler, Inventory, Layer, State},
+    spec::{Feature, Release},
 };
 
 pub(super) struct Profile {
@@ -30,8 +30,8 @@ fn hooks_table(file: &Path) -> Table {
 }
 
 impl Profile {
-    pub fn new(name: &str, codex_home: &Path, dialect: Dialect) -> Self {
-        let file = (dialect.minor() >= 134).then(|| codex_home.join(format!("{name}.config.toml")));
+    pub fn new(name: &str, codex_home: &Path, release: Release) -> Self {
+        let file = release.has(Feature::ProfileFiles).then(|| codex_home.join(format!("{name}.config.toml")));
         Self { name: name.into(), file }
     }
 

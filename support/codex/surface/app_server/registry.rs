@@ -4,14 +4,15 @@ use std::{ffi::OsString, path::Path, time::Duration};
 
 use serde_json::{Map, Value, json};
 
-use super::{client::Client, listing, message::Message, profile::Profile};
+use super::{client::Client, listing, message::Incoming, profile::Profile};
 use crate::{
     codex::{
         Codex,
         surface::{Deadline, Halt, Launch, Review, stderr::StderrTail},
     },
-    domain::{error::Context, handler::Inventory, report::Report},
+    domain::{error::Context, handler::Inventory, message::Message},
     sandbox::Sandbox,
+    spec::Feature,
 };
 
 /// An app-server that is started when it is first needed. By itself it opens no thread, and so runs no hook.
@@ -40,7 +41,7 @@ impl<'a> Registry<'a> {
     pub fn of(launch: Launch<'a>) -> Self {
         let Launch { codex, sandbox, .. } = launch;
         let name = launch.plan.settings.profile.as_ref();
-        let profile = name.map(|name| Profile::new(name, &sandbox.codex_home, codex.dialect()));
+        let profile = name.map(|name| Profile::new(name, &sandbox.codex_home, codex.as_release()));
         let flags: Vec<_> = profile.iter().flat_map(Profile::settings).chain(launch.flags.iter().cloned()).collect();
         Self { profile, ..Self::new(codex, sandbox, &flags, launch.variables, launch.limit) }
     }
@@ -62,13 +63,13 @@ impl<'a> Registry<'a> {
     }
 
     /// What it has said unasked, and nobody has taken yet.
-    pub fn notices(&mut self) -> Vec<Report> {
-        self.client.iter_mut().flat_map(Client::drain).filter_map(Message::into_report).collect()
+    pub fn notices(&mut self) -> Vec<Message> {
+        self.client.iter_mut().flat_map(Client::drain).filter_map(Incoming::into_message).collect()
     }
 
     /// None on a release that lists no hooks.
     pub async fn hooks(&mut self, cwd: &Path) -> Result<Option<Inventory>, Halt> {
-        if !self.codex.dialect().lists_hooks() {
+        if !self.codex.as_release().has(Feature::HooksList) {
             return Ok(None);
         }
         let mut all = self.list(cwd).await?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{client::Client, message::Message};
+use super::{client::Client, message::Incoming};
 use crate::{
     codex::surface::{Deadline, Halt, Launch},
     domain::{
@@ -12,7 +12,7 @@ use crate::{
         event::Event,
         handler::Inventory,
         journal::{Move, TurnLog},
-        report::{Fact, Item, Report, TurnEnd},
+        message::{Fact, Item, Message, TurnEnd},
     },
     scenario::Step,
 };
@@ -92,22 +92,27 @@ impl<'a> User<'a> {
             };
             match message {
                 // A compaction is a turn whose id only this message tells.
-                Message::TurnStarted { thread, id } if thread == self.log.thread => drop(self.log.id.get_or_insert(id)),
-                Message::TurnStarted { .. } => {}
-                Message::TurnEnded { id, end: ending, .. } if self.log.id.as_ref() == Some(&id) => end = Some(ending),
-                Message::TurnEnded { thread, .. } => drop(ended.insert(thread)),
-                Message::Report(report) => {
-                    self.log.reports.push(report.clone());
-                    self.react(report).await?;
+                Incoming::TurnStarted { thread, id } if thread == self.log.thread => _ = self.log.id.get_or_insert(id),
+                Incoming::TurnStarted { .. } => {}
+                Incoming::TurnEnded { id, end: ending, .. } if self.log.id.as_ref() == Some(&id) => end = Some(ending),
+                Incoming::TurnEnded { thread, .. } => drop(ended.insert(thread)),
+                Incoming::Message(message) => {
+                    self.log.messages.push(message.clone());
+                    self.react(message).await?;
                 }
             }
         }
     }
 
-    async fn react(&mut self, report: Report) -> Result<(), Halt> {
-        match report.fact {
+    async fn react(&mut self, message: Message) -> Result<(), Halt> {
+        // A recorded turn can have a thousand calls, and each has the limits of a turn.
+        if self.launch.plan.settings.has_a_stand_in && matches!(message.fact, Fact::HookEnded(_) | Fact::Item { .. }) {
+            self.client.deadline = Deadline::after(self.launch.limit);
+            self.client.begin_turn(self.step.approval);
+        }
+        match message.fact {
             Fact::Item { item: Item::Spawned(threads), .. } => self.subagents.extend(threads),
-            Fact::Item { completed: false, item: Item::Command { .. }, .. } if report.thread == self.log.thread => {
+            Fact::Item { completed: false, item: Item::Command { .. }, .. } if message.thread == self.log.thread => {
                 self.on_command().await?;
             }
             Fact::HookEnded(run) => {

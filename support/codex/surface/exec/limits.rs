@@ -3,36 +3,46 @@
 use crate::{
     domain::{
         call::Call,
-        dialect::Dialect,
         journal::{Move, Thread},
         status::Approval,
     },
     scenario::{Plan, Step, Trust},
+    spec::{Feature, Release},
 };
 
 /// The rest of a sentence about `codex exec`.
-pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<&'static str> {
-    let (settings, release) = (&plan.settings, dialect.minor());
+pub(super) fn cannot(plan: &Plan, release: Release) -> Option<String> {
+    let settings = &plan.settings;
     let any_step = |needs_it: &dyn Fn(&Step) -> bool| plan.steps.iter().any(needs_it);
     let policy = settings.approval_policy.as_deref().unwrap_or("never");
     let needs_a_user =
         |step: &Step| step.approval == Approval::Cancel || (step.awaits_approval && step.approval != Approval::Decline);
     let has_mcp_hook = plan.install.hooks.iter().any(|hook| hook.kind.as_deref() == Some("mcp_tool"));
     let limits = [
-        (has_mcp_hook && dialect.has_handler_type("mcp_tool"), "does not show what an `mcp_tool` hook answered"),
+        (has_mcp_hook && release.has(Feature::McpToolHooks), "does not show what an `mcp_tool` hook answered"),
         (!settings.observes, "does not report its hooks, so they must be observed"),
         (any_step(&|step| step.action == Move::Compact), "cannot be told to compact"),
         (any_step(&|step| step.action == Move::Archive), "cannot archive a thread"),
         (any_step(&|step| step.opens == Some(Thread::Clear)), "cannot clear a thread"),
-        (any_step(&|step| step.opens == Some(Thread::Fork)) && release < 148, "cannot fork a thread before 0.148.0"),
+        (
+            any_step(&|step| step.opens == Some(Thread::Ephemeral)),
+            "tells of its calls only in a transcript, and an ephemeral thread has none",
+        ),
         (plan.calls().iter().any(|call| matches!(call, Call::Steer(_))), "takes no message during a turn"),
         (plan.steps.first().is_some_and(names_its_thread), "has no thread id before its first turn"),
-        (policy != "never" && release <= 172, "overrides the approval policy up to 0.172.0"),
         (policy == "untrusted", "does not take the approval policy `untrusted`"),
         (any_step(&needs_a_user), "has no user to ask, and declines every approval"),
-        (settings.trust == Trust::Bypassed && (129..131).contains(&release), "cannot bypass trust before 0.131.0"),
     ];
-    limits.into_iter().find(|(is_hit, _)| *is_hit).map(|(_, what)| what)
+    let needs = [
+        (any_step(&|step| step.opens == Some(Thread::Fork)), Feature::ExecFork, "cannot fork a thread"),
+        (policy != "never", Feature::ExecApprovals, "overrides the approval policy"),
+        (settings.trust == Trust::Bypassed && release.has(Feature::Trust), Feature::BypassFlag, "cannot bypass trust"),
+    ];
+    if let Some((_, what)) = limits.into_iter().find(|(is_hit, _)| *is_hit) {
+        return Some(what.into());
+    }
+    let (_, feature, what) = needs.into_iter().find(|(is_needed, feature, _)| *is_needed && !release.has(*feature))?;
+    Some(format!("{what} before {}", feature.since()))
 }
 
 fn names_its_thread(step: &Step) -> bool {

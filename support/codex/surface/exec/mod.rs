@@ -1,27 +1,30 @@
 //! `codex exec`: a process for each turn, which resumes the thread of the turn before.
 //!
-//! It tells next to nothing of hooks, so the judge works their runs out. Nor can it list hooks or store
+//! It tells next to nothing of hooks, so the trace works their runs out. Nor can it list hooks or store
 //! their trust, which an app-server beside it does.
 
 mod limits;
 mod printed;
 mod process;
-mod rollout;
 
 use std::collections::BTreeMap;
 
-use self::{printed::Printed, process::Running, rollout::Rollouts};
-use super::{Deadline, Halt, Launch, Registry, Review, Surface, stderr};
+use self::{printed::Printed, process::Running};
+use super::{
+    Deadline, Halt, Launch, Registry, Review, Surface,
+    sessions::{Record, Sessions},
+    stderr,
+};
 use crate::{
     domain::{
-        dialect::Dialect,
-        error::{Context, Error},
+        error::{Context, Error, Result},
         handler::Inventory,
         journal::{Breakdown, Move, Sight, Thread, TurnLog},
+        message::{Message, TurnEnd},
         observation::Exit,
-        report::{Report, TurnEnd},
     },
     scenario::{Plan, Step, Trust},
+    spec::{Feature, Release},
 };
 
 pub(crate) struct Exec<'a> {
@@ -29,21 +32,28 @@ pub(crate) struct Exec<'a> {
     registry: Registry<'a>,
     /// The thread that the next turn forks.
     original: Option<String>,
+    sessions: Sessions,
     /// The end of the last process's stderr.
     stderr: Option<String>,
 }
 
 impl<'a> Exec<'a> {
     pub fn new(launch: Launch<'a>) -> Self {
-        Self { launch, registry: Registry::of(launch), original: None, stderr: None }
+        Self {
+            launch,
+            registry: Registry::of(launch),
+            original: None,
+            sessions: Sessions::of(&launch.sandbox.codex_home),
+            stderr: None,
+        }
     }
 }
 
 impl Surface for Exec<'_> {
     const RESUMES_EACH_TURN: bool = true;
 
-    fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
-        limits::cannot(plan, dialect).map(|what| format!("`codex exec` {what}"))
+    fn cannot(plan: &Plan, release: Release) -> Option<String> {
+        limits::cannot(plan, release).map(|what| format!("`codex exec` {what}"))
     }
 
     fn blind(&self) -> BTreeMap<Sight, String> {
@@ -74,7 +84,7 @@ impl Surface for Exec<'_> {
         if step.action == Move::Quit {
             return Ok(TurnEnd::default());
         }
-        let rollouts = Rollouts::now(&self.launch.sandbox.codex_home);
+
         let (arguments, prompt) = (self.arguments(&log.thread), step.prompt.as_deref().unwrap_or_default());
         let mut running = Running::start(self.launch, &arguments, prompt).context("cannot start Codex")?;
         let exit =
@@ -84,15 +94,22 @@ impl Surface for Exec<'_> {
         let printed = Printed(&text);
         self.stderr = Some(stderr::last_lines(&printed.unstyled()));
         printed.thread().iter().for_each(|&thread| log.thread = thread.into());
-        log.reports.extend(printed.facts().into_iter().map(|fact| Report { thread: log.thread.clone(), fact }));
+        log.messages.extend(printed.facts().into_iter().map(|fact| Message { thread: log.thread.clone(), fact }));
         // It prints its warnings about config as it prints any other. Only app-server tells them apart.
-        log.reports.extend(self.registry.notices());
-        rollouts.add_to(log);
+        log.messages.extend(self.registry.notices());
+        for (thread, record) in self.sessions.read() {
+            match record {
+                Record::TurnBegan(id) if thread == log.thread => log.id = Some(id),
+                Record::Fact(fact) => log.messages.push(Message { thread, fact }),
+                Record::TurnBegan(_) | Record::TurnEnded(_) => {}
+            }
+        }
         let exit = exit?;
         let end = if let Exit::Code(code) = exit { printed.end(code) } else { None };
         Ok(end.ok_or_else(|| Breakdown {
             what: format!("`codex exec` ended with {exit} before its turn did"),
             exit: Some(exit),
+            waited: None,
         })?)
     }
 
@@ -124,7 +141,7 @@ impl Exec<'_> {
         let mut words = vec!["exec", "--skip-git-repo-check", "--color", "always", "--cd", &cwd];
         words.extend(profile.as_deref());
         words.extend(
-            (settings.trust == Trust::Bypassed && launch.codex.dialect().needs_trust())
+            (settings.trust == Trust::Bypassed && launch.codex.as_release().has(Feature::Trust))
                 .then_some("--dangerously-bypass-hook-trust"),
         );
         match &self.original {

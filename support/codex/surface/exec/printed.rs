@@ -9,11 +9,13 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::domain::{
-    dialect,
-    event::Event,
-    report::{Fact, Item, ItemStatus, Run, Topic, TurnEnd},
-    status::{RunStatus, Status, TurnStatus},
+use crate::{
+    domain::{
+        event::Event,
+        message::{Fact, Item, ItemStatus, Run, Topic, TurnEnd},
+        status::{RunStatus, Status, TurnStatus},
+    },
+    spec::wording,
 };
 
 /// In `source`, `<1>` stands for the escape sequence of style 1.
@@ -58,7 +60,7 @@ impl Printed<'_> {
             let text = line[2].trim().to_owned();
             let about = match &line[1] {
                 "deprecated" => Topic::Deprecation,
-                _ if dialect::is_load_warning(false, &text) => Topic::Loading,
+                _ if wording::is_load_warning(false, &text) => Topic::Loading,
                 _ => Topic::Other,
             };
             Fact::Warning { text, about }

@@ -13,13 +13,13 @@ use crate::{
     codex::surface::Launch,
     domain::{
         call::Call,
-        dialect,
         handler::Inventory,
         journal::Breakdown,
         observation::{Exit, Moment},
     },
     sandbox::Process,
     scenario::Step,
+    spec::wording,
 };
 
 const MAX_PRINTED: usize = 64 << 20;
@@ -79,7 +79,7 @@ impl<'a> Running<'a> {
         let Some(shown) = Printed(&text).commands().last() else { return false };
         let is_scripted = |interrupted: bool| {
             let calls = step.replies.iter().filter(|it| it.interrupt == interrupted).flat_map(|it| it.action.calls());
-            calls.filter_map(Call::command).any(|command| dialect::shows_command(&shown, &command))
+            calls.filter_map(Call::command).any(|command| wording::shows_command(&shown, &command))
         };
         is_scripted(true) || !is_scripted(false)
     }

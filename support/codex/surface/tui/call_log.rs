@@ -8,9 +8,9 @@ use std::{
 
 use serde_json::Value;
 
-use super::{
+use crate::codex::surface::{
+    sessions,
     tail::{Tail, text},
-    transcript,
 };
 
 /// Names the folder for the log.
@@ -61,13 +61,13 @@ impl CallLog {
             "tool_call_ended" => Logged::CallEnded,
             "tool_call_runtime_started" if event["kind"]["type"] == "exec_command" => Logged::CommandBegan(None),
             "tool_call_runtime_started" => {
-                Logged::CommandBegan(Some(transcript::command(&details(log, &event["runtime_payload"])?)?))
+                Logged::CommandBegan(Some(sessions::command(&details(log, &event["runtime_payload"])?)?))
             }
             "tool_call_runtime_ended" => {
                 Logged::Spawned(details(log, &event["runtime_payload"])?["new_thread_id"].as_str()?.into())
             }
             "protocol_event_observed" if event["event_type"] == "error" => {
-                self.error = transcript::error(&details(log, &event["event_payload"])?);
+                self.error = sessions::error(&details(log, &event["event_payload"])?);
                 return None;
             }
             "codex_turn_ended" => Logged::Failed(self.error.take()?),
@@ -76,7 +76,7 @@ impl CallLog {
     }
 }
 
-/// The releases that compress these files have the same facts in their transcripts.
+/// The releases that compress these files have the same facts in their sessions.
 fn details(log: &Path, reference: &Value) -> Option<Value> {
     serde_json::from_slice(&fs::read(log.with_file_name(reference["path"].as_str()?)).ok()?).ok()
 }

@@ -1,36 +1,37 @@
 //! What cannot be done at the terminal.
 
 use crate::{
-    domain::{call::Call, dialect::Dialect, journal::Move, status::Approval},
+    domain::{
+        call::Call,
+        journal::{Move, Thread},
+        status::Approval,
+    },
     scenario::{Plan, Step, Trust},
+    spec::{Feature, Release},
 };
 
-/// The first minor releases whose terminal tells its state in its title, logs the start of a command,
-/// takes the flag that bypasses trust, and has `/archive`.
-const TITLE: u64 = 117;
-const CALL_LOG: u64 = 125;
-const BYPASS: u64 = 131;
-const ARCHIVE: u64 = 136;
+fn too_old(feature: Feature, what: &str) -> Option<String> {
+    Some(format!("before {} the terminal {what}", feature.since()))
+}
 
-pub(super) fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
-    let minor = dialect.minor();
-    if minor < TITLE {
-        return Some(format!("before 0.{TITLE}.0 the terminal does not tell when it is ready for a prompt"));
+pub(super) fn cannot(plan: &Plan, release: Release) -> Option<String> {
+    if !release.has(Feature::TerminalTitle) {
+        return too_old(Feature::TerminalTitle, "does not tell when it is ready for a prompt");
     }
     if !plan.settings.observes {
         return Some("the terminal does not report its hooks, so they must be observed".into());
     }
     let has_mcp_hook = plan.install.hooks.iter().any(|hook| hook.kind.as_deref() == Some("mcp_tool"));
-    if has_mcp_hook && dialect.has_handler_type("mcp_tool") {
+    if has_mcp_hook && release.has(Feature::McpToolHooks) {
         return Some("the terminal does not tell the runs of an `mcp_tool` hook".into());
     }
-    if minor < BYPASS && plan.settings.trust == Trust::Bypassed && dialect.needs_trust() {
-        return Some(format!("before 0.{BYPASS}.0 the terminal cannot bypass trust"));
+    if !release.has(Feature::BypassFlag) && plan.settings.trust == Trust::Bypassed && release.has(Feature::Trust) {
+        return too_old(Feature::BypassFlag, "cannot bypass trust");
     }
-    plan.steps.iter().find_map(|step| cannot_play(step, minor))
+    plan.steps.iter().find_map(|step| cannot_play(step, release))
 }
 
-fn cannot_play(step: &Step, minor: u64) -> Option<String> {
+fn cannot_play(step: &Step, release: Release) -> Option<String> {
     let calls = || step.replies.iter().flat_map(|reply| reply.action.calls());
     let steering = || calls().filter_map(|call| if let Call::Steer(text) = call { Some(text) } else { None });
     if step.prompt.iter().chain(steering()).any(|text| !is_plain_prompt(text)) {
@@ -38,11 +39,16 @@ fn cannot_play(step: &Step, minor: u64) -> Option<String> {
             "the terminal sends no prompt that is blank, starts with `/` or `!`, or holds a control character".into(),
         );
     }
-    if minor < CALL_LOG && (steering().next().is_some() || step.replies.iter().any(|reply| reply.interrupt)) {
-        return Some(format!("before 0.{CALL_LOG}.0 the terminal does not tell when a command starts"));
+    if !release.has(Feature::TerminalCallLog)
+        && (steering().next().is_some() || step.replies.iter().any(|reply| reply.interrupt))
+    {
+        return too_old(Feature::TerminalCallLog, "does not tell when a command starts");
     }
-    if minor < ARCHIVE && step.action == Move::Archive {
-        return Some(format!("before 0.{ARCHIVE}.0 the terminal has no `/archive`"));
+    if step.opens == Some(Thread::Ephemeral) {
+        return Some("the terminal starts no ephemeral thread".into());
+    }
+    if !release.has(Feature::TerminalArchive) && step.action == Move::Archive {
+        return too_old(Feature::TerminalArchive, "has no `/archive`");
     }
     match step.approval {
         Approval::Decline if step.awaits_approval => {

@@ -1,15 +1,15 @@
 //! The terminal program, on a pseudo-terminal. It gets keys as from a user, and is followed by what it shows.
 //!
-//! It shows hook runs only in part, so the judge works them out from the observer's. Turns and calls come
+//! It shows hook runs only in part, so the trace works them out from the observer's. Turns and calls come
 //! from the files that Codex writes as it goes.
 
 mod call_log;
 mod emulator;
 mod limits;
 mod screen;
-mod tail;
+
 mod terminal;
-mod transcript;
+
 mod user;
 
 use std::collections::BTreeMap;
@@ -21,21 +21,20 @@ use self::{
     call_log::CallLog,
     screen::Menu,
     terminal::Terminal,
-    transcript::Transcripts,
     user::{LOOK_AGAIN, User},
 };
-use super::{Deadline, Halt, Launch, Registry, Review, Surface};
+use super::{Deadline, Halt, Launch, Registry, Review, Surface, sessions::Sessions};
 use crate::{
     codex,
     domain::{
-        dialect::{self, Dialect},
-        error::{Context, Error},
+        error::{Context, Error, Result},
         handler::Inventory,
         journal::{Breakdown, Move, Sight, Thread, TurnLog},
+        message::{Fact, Message, Topic, TurnEnd},
         observation::Exit,
-        report::{Fact, Report, Topic, TurnEnd},
     },
     scenario::{Plan, Step, Trust},
+    spec::{Feature, Release, wording},
 };
 
 /// These change what the terminal draws, and nothing that a hook sees.
@@ -68,7 +67,7 @@ pub(crate) struct Tui<'a> {
 /// A Codex process, and the files that it writes.
 struct Running {
     terminal: Terminal,
-    transcripts: Transcripts,
+    sessions: Sessions,
     calls: CallLog,
 }
 
@@ -85,8 +84,8 @@ impl<'a> Tui<'a> {
 }
 
 impl Surface for Tui<'_> {
-    fn cannot(plan: &Plan, dialect: Dialect) -> Option<String> {
-        limits::cannot(plan, dialect)
+    fn cannot(plan: &Plan, release: Release) -> Option<String> {
+        limits::cannot(plan, release)
     }
 
     fn blind(&self) -> BTreeMap<Sight, String> {
@@ -115,7 +114,7 @@ impl Surface for Tui<'_> {
                     running.terminal.submit(match how {
                         Thread::Clear => "/clear",
                         Thread::Fork => "/fork",
-                        Thread::New | Thread::Resume => "/new",
+                        Thread::New | Thread::Resume | Thread::Ephemeral => "/new",
                     });
                     (running, current)
                 }
@@ -151,13 +150,13 @@ impl Surface for Tui<'_> {
         if played.is_ok() && matches!(step.action, Move::Prompt | Move::Compact) {
             running.terminal.await_texts(&step.awaits_on_screen).await;
         }
-        log.reports.extend(self.registry.notices());
+        log.messages.extend(self.registry.notices());
         (log.shown, log.screen) = (running.terminal.take_shown(), running.terminal.last_screen());
         // Without a list of hooks, only the screen tells what Codex could not load.
-        if !launch.codex.dialect().lists_hooks() {
-            let texts = screen::warnings(&log.shown).into_iter().filter(|text| dialect::is_load_warning(false, text));
+        if !launch.codex.as_release().has(Feature::HooksList) {
+            let texts = screen::warnings(&log.shown).into_iter().filter(|text| wording::is_load_warning(false, text));
             let facts = texts.map(|text| Fact::Warning { text, about: Topic::Loading });
-            log.reports.extend(facts.map(|fact| Report { thread: String::new(), fact }));
+            log.messages.extend(facts.map(|fact| Message { thread: String::new(), fact }));
         }
         self.running.take_if(|_| matches!(step.action, Move::Archive | Move::Quit));
         played
@@ -186,7 +185,7 @@ fn start(launch: &Launch, how: Thread, current: &str, distrusts_folder: bool) ->
     let mut command = match how {
         Thread::Resume => vec!["resume", current],
         Thread::Fork => vec!["fork", current],
-        Thread::New | Thread::Clear => vec![],
+        Thread::New | Thread::Clear | Thread::Ephemeral => vec![],
     };
     let profile = settings.profile.as_ref().map(|name| format!("--profile={name}"));
     command.extend(profile.as_deref());
@@ -196,12 +195,12 @@ fn start(launch: &Launch, how: Thread, current: &str, distrusts_folder: bool) ->
     let mut variables = launch.variables.to_vec();
     variables.push((call_log::VARIABLE.into(), calls_folder.clone().into()));
     variables.extend((!settings.env.contains_key("TERM")).then(|| ("TERM".into(), "xterm-256color".into())));
-    let (mut transcripts, mut calls) = (Transcripts::of(&sandbox.codex_home), CallLog::in_folder(calls_folder));
+    let (mut sessions, mut calls) = (Sessions::of(&sandbox.codex_home), CallLog::in_folder(calls_folder));
     // What an earlier process wrote is no news.
-    drop((transcripts.read(), calls.read(current)));
+    drop((sessions.read(), calls.read(current)));
     let terminal =
         Terminal::start(launch, &codex::arguments(&flags, &command), &variables).context("cannot start Codex")?;
-    Ok(Running { terminal, transcripts, calls })
+    Ok(Running { terminal, sessions, calls })
 }
 
 enum Opened {
@@ -228,7 +227,7 @@ async fn await_thread(terminal: &mut Terminal, left: &str, deadline: Deadline) -
 
 /// Ends Codex too.
 async fn archive(running: &mut Running, thread: &str, deadline: Deadline) -> Result<(), Halt> {
-    let Running { terminal, transcripts, .. } = running;
+    let Running { terminal, sessions, .. } = running;
     terminal.submit("/archive");
     let (menu, choice) = loop {
         if let Some(menu) = Menu::on(&terminal.screen)
@@ -241,7 +240,7 @@ async fn archive(running: &mut Running, thread: &str, deadline: Deadline) -> Res
     // Older releases then exit. Newer ones show other threads at once, and move the transcript once its hooks have run.
     let archived = async {
         terminal.choose(&menu, choice, deadline).await?;
-        while transcripts.has(thread) {
+        while sessions.has(thread) {
             timeout(LOOK_AGAIN, deadline.limit("the end of the thread", terminal.next())).await.unwrap_or(Ok(()))?;
         }
         Ok(())

@@ -129,7 +129,7 @@ impl Terminal {
         self.until(deadline, "the echo of a key", |terminal| !shows_mark(terminal)).await
     }
 
-    /// Gives texts that are due, such as the message of an async hook, time to appear. The judge tells of those that do not.
+    /// Gives texts that are due, such as the message of an async hook, time to appear. A rule tells of those that do not.
     pub async fn await_texts(&mut self, texts: &[String]) {
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
         let has_shown = |terminal: &Self| texts.iter().all(|text| squeezed(&terminal.shown).contains(&squeezed(text)));
@@ -188,7 +188,7 @@ impl Terminal {
 
 fn exited(exit: Result<ExitStatus, String>) -> Breakdown {
     match exit {
-        Ok(status) => Breakdown { what: format!("Codex ended ({status})"), exit: Some(status.into()) },
+        Ok(status) => Breakdown { what: format!("Codex ended ({status})"), exit: Some(status.into()), waited: None },
         Err(cause) => Breakdown::new(cause),
     }
 }

@@ -9,20 +9,19 @@ use super::{
     Running,
     call_log::{Line, Logged},
     screen::Menu,
-    transcript::Written,
 };
 use crate::{
-    codex::surface::{Deadline, Halt, Launch},
+    codex::surface::{Deadline, Halt, Launch, sessions::Record},
     domain::{
         call::Call,
-        dialect,
-        error::Error,
+        error::{Error, Result},
         handler::Inventory,
         journal::TurnLog,
-        report::{Fact, Item, Report, TurnEnd},
+        message::{Fact, Item, Message, TurnEnd},
         status::{Approval, TurnStatus},
     },
     scenario::Step,
+    spec::wording,
 };
 
 /// Codex's files give no sign when they grow, so they are read after each picture and at least this often.
@@ -159,8 +158,8 @@ impl<'a> User<'a> {
         self.read_files();
         let (thread, call) = self.open_calls.pop_front().unzip();
         let thread = thread.unwrap_or_else(|| self.log.thread.clone());
-        let fact = Fact::Approval { call, answer, is_retry: dialect::is_retry(&menu.question) };
-        self.log.reports.push(Report { thread, fact });
+        let fact = Fact::Approval { call, answer, is_retry: wording::is_retry(&menu.question) };
+        self.log.messages.push(Message { thread, fact });
         Ok(self.codex.terminal.choose(menu, choice, self.deadline).await?)
     }
 
@@ -172,7 +171,7 @@ impl<'a> User<'a> {
 
     /// Codex writes to the log of calls first, so reading it last misses nothing of a turn that has ended.
     fn read_files(&mut self) {
-        for (thread, written) in self.codex.transcripts.read() {
+        for (thread, written) in self.codex.sessions.read() {
             self.take_written(thread, written);
         }
         for line in self.codex.calls.read(&self.log.thread) {
@@ -180,22 +179,22 @@ impl<'a> User<'a> {
         }
     }
 
-    fn take_written(&mut self, thread: String, written: Written) {
+    fn take_written(&mut self, thread: String, written: Record) {
         let is_ours = thread == self.log.thread;
         match written {
-            Written::TurnBegan(id) => {
+            Record::TurnBegan(id) => {
                 self.log.id = self.log.id.take().or(is_ours.then_some(id));
                 self.is_at_work.insert(thread, true);
             }
-            Written::TurnEnded(end) => {
+            Record::TurnEnded(end) => {
                 self.end = self.end.take().or(is_ours.then_some(end));
                 self.is_at_work.insert(thread, false);
             }
-            Written::Fact(fact) => {
+            Record::Fact(fact) => {
                 if let Fact::Item { item: Item::Spawned(children), .. } = &fact {
                     children.iter().for_each(|child| self.await_subagent(child));
                 }
-                self.log.reports.push(Report { thread, fact });
+                self.log.messages.push(Message { thread, fact });
             }
         }
     }
@@ -237,11 +236,11 @@ impl<'a> User<'a> {
     }
 
     fn add_logged_items(&mut self) {
-        let id_of = |report: &Report| if let Fact::Item { id, .. } = &report.fact { Some(id.clone()) } else { None };
-        let written: HashSet<String> = self.log.reports.iter().filter_map(id_of).collect();
+        let id_of = |message: &Message| if let Fact::Item { id, .. } = &message.fact { Some(id.clone()) } else { None };
+        let written: HashSet<String> = self.log.messages.iter().filter_map(id_of).collect();
         for (thread, id, item) in self.logged_items.drain(..).filter(|(_, id, _)| !written.contains(id)) {
             let completed = matches!(item, Item::Spawned(_));
-            self.log.reports.push(Report { thread, fact: Fact::Item { id, completed, item } });
+            self.log.messages.push(Message { thread, fact: Fact::Item { id, completed, item } });
         }
     }
 }

@@ -1,0 +1,99 @@
+//! The witness: what one hook wrote, started, missed and tried to reach.
+//!
+//! It follows the hook's system calls. Where it cannot, it compares the hook's folders before and after.
+
+mod changes;
+mod folders;
+mod programs;
+mod record;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    fs::File,
+    io,
+    os::fd::AsRawFd,
+    process::{Child, Command},
+    time::Duration,
+};
+
+use self::{folders::Listing, record::Record};
+use super::{log::Log, places::Places};
+use crate::{
+    domain::activity::Activity,
+    os::{
+        process,
+        tracer::{Event, Task, Tracer, Watcher},
+    },
+};
+
+pub(super) struct Witness<'a> {
+    log: &'a Log,
+    places: &'a Places,
+    is_on: bool,
+    tracer: Option<Tracer>,
+    before: Option<Listing>,
+}
+
+impl<'a> Witness<'a> {
+    /// For a process that has one thread yet.
+    pub fn new(log: &'a Log, places: &'a Places, is_on: bool) -> Self {
+        Self { log, places, is_on, tracer: is_on.then(|| tracer(log, places)).flatten(), before: None }
+    }
+
+    pub fn spawn(&mut self, hook: &mut Command) -> io::Result<Child> {
+        if let Some(child) = self.tracer.take().and_then(|tracer| tracer.spawn(hook)) {
+            return Ok(child);
+        }
+        self.before = self.is_on.then(|| Listing::of(self.places));
+        process::spawn_with_own_signals(hook)
+    }
+
+    /// Once the hook has exited.
+    pub fn finish(self) {
+        if let Some(before) = self.before {
+            self.log.add_activity(&before.compared_with(&Listing::of(self.places)));
+        }
+    }
+}
+
+/// Writes the record down as it grows, for a sweep may end the tracer at any time.
+struct Scribe<'a> {
+    record: Record<'a>,
+    log: &'a Log,
+    saved: Option<Activity>,
+    held: Duration,
+    /// With this share in the log's lock, the run waits until the hook's end is written down.
+    lock: Option<File>,
+}
+
+fn tracer(log: &Log, places: &Places) -> Option<Tracer> {
+    let lock = log.file.try_clone().ok()?;
+    Tracer::start(
+        &[lock.as_raw_fd()],
+        Scribe { record: Record::new(places), log, saved: None, held: Duration::ZERO, lock: Some(lock) },
+    )
+}
+
+impl Watcher for Scribe<'_> {
+    fn see(&mut self, first: Task, event: Event) {
+        let has_ended = matches!(event, Event::Ended { task, .. } if task == first);
+        let is_due = self.lock.is_none() || matches!(event, Event::Ran { .. } | Event::Ended { .. });
+        self.record.see(first, event);
+        if has_ended {
+            self.record.activity.held_micros = self.held.as_micros() as u64;
+        }
+        if is_due && self.saved.as_ref() != Some(&self.record.activity) {
+            self.log.add_activity(self.saved.insert(self.record.activity.clone()));
+        }
+        self.lock.take_if(|_| has_ended);
+    }
+
+    fn follows_looks_of(&self, task: Task) -> bool {
+        !self.record.is_foreign(task)
+    }
+
+    fn held(&mut self, time: Duration) {
+        self.held += time;
+    }
+}

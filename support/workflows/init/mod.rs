@@ -1,0 +1,101 @@
+//! `init`: starter scenarios from what each hook really does, and a CI job that runs them.
+
+mod batch;
+mod draft;
+mod drafter;
+mod excerpt;
+mod guard;
+mod hook;
+mod output;
+mod sample;
+mod site;
+mod summary;
+mod trial;
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+pub(super) use self::site::Site;
+use self::{
+    draft::Draft,
+    drafter::{Drafter, Overview},
+    hook::Hook,
+    output::Output,
+    sample::Sample,
+    trial::{Trials, Variation},
+};
+use super::{pool::Pool, subject::Installable};
+use crate::{
+    codex::Codex,
+    domain::{
+        error::{Result, bail},
+        fault::Fault,
+        secrets::has_token,
+    },
+    engine::Options,
+    report::Report,
+    scenario::{guard::Guard, triggers::Script},
+    spec::Feature,
+};
+
+pub(crate) struct Init<'a> {
+    /// As the user gave it.
+    pub path: &'a Path,
+    pub subject: Installable,
+    pub script: Script,
+    /// The rows that the user gave.
+    pub hints: Option<Guard>,
+    /// Oldest first.
+    pub releases: Vec<Codex>,
+    pub has_named_releases: bool,
+    pub options: &'a Options,
+}
+
+impl Init<'_> {
+    pub fn run(mut self, pool: &Pool) -> Result<Report> {
+        let site = Site::of(self.path, &self.subject, &self.releases[0].version)?;
+        if !self.releases[0].as_release().has(Feature::Trust) {
+            bail!("`init` needs Codex {} or later, which can run one hook alone", Feature::Trust.since());
+        }
+        self.releases.reverse();
+        let workflow = site.workflow(&self.releases[0].version, self.options)?;
+        let rows = self.hints.iter().flat_map(Guard::rows).map(|(row, _)| row.to_string());
+        let typed = [site.defaults(), workflow.clone(), self.script.prompt.clone()];
+        let secrets = site.given.secrets();
+        let has_a_secret = |text: String| secrets.hide(&text) != text || has_token(&text);
+        if typed.into_iter().chain(self.script.shell.clone()).chain(rows).any(has_a_secret) {
+            bail!("a secret would be written to a file; pass it by `--env NAME`, and name the variable in its place");
+        }
+        let mut output = Output::new(&site, &self.releases, self.subject.notes.clone())?;
+        self.draft(&site, pool, &mut output)?;
+        let named = self.has_named_releases.then(|| output.release_list());
+        Ok(output.finish(&workflow, named, self.options)?.report())
+    }
+
+    fn draft(&self, site: &Site, pool: &Pool, output: &mut Output) -> Result<()> {
+        let (trials, newest) = (&Trials { site, releases: &self.releases, options: self.options }, &self.releases[0]);
+        let together = trials.play(&Draft::of(self.script.ordinary()), newest, Variation::None)?;
+        let inventory = together.played.journal.inventories.first();
+        let hooks = inventory.map(|inventory| Hook::all(inventory, &site.root)).unwrap_or_default();
+        if hooks.is_empty() {
+            output.add_faults(&newest.version, together.verdict.failures().chain(&trial::faults(&together)));
+            return Ok(());
+        }
+        let samples = hooks.iter().map(|hook| Sample::of(hook, &together)).collect();
+        let overview = Overview { faults: trial::faults(&together), samples };
+        output.add_faults(&newest.version, &overview.faults);
+        let drafter = Drafter { trials, script: &self.script, hints: self.hints.as_ref(), overview };
+        let drafted = pool.map(&hooks.iter().enumerate().collect_vec(), |(index, hook)| drafter.draft(*index, hook));
+        let drafted = drafted.into_iter().collect::<Result<Vec<_>>>()?;
+        if let Some(hints) = &self.hints {
+            let outcome = trials.play(&guard::draft(hints), newest, Variation::None)?;
+            output.add_faults(
+                &newest.version,
+                outcome.verdict.failures().filter(|it| it.rule.category == Some(Fault::Guard)),
+            );
+        }
+        hooks.iter().zip(drafted).for_each(|(hook, drafted)| output.add(hook, drafted));
+        Ok(())
+    }
+}
