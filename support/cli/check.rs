@@ -74,7 +74,7 @@ impl Check {
         let mut subject = Installable::of(&self.path, self.installer)?;
         self.options.jobs = self.pool.size();
         self.preparation.apply_to(&mut subject.plan)?;
-        subject.plan.settings.only = self.only.or(self.stdin_of.clone());
+        subject.plan.settings.only.extend(self.only.or(self.stdin_of.clone()));
         // The paths in that JSON must still be there when it is used.
         self.options.keep |= self.stdin_of.is_some();
         let check = check::Check {

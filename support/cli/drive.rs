@@ -97,7 +97,7 @@ impl Drive {
             subject.map_or_else(|| Scenario::default().plan(&Axis::default()), |subject| subject.plan.clone());
         let install = &mut plan.install;
         install.hooks_file = existing(self.hooks.clone(), "file")?.or(install.hooks_file.take());
-        install.plugin = existing(self.plugin.clone(), "folder")?.map(Plugin::Folder).or(install.plugin.take());
+        install.plugins.extend(existing(self.plugin.clone(), "folder")?.map(Plugin::Folder));
         install.home = existing(self.home.clone(), "folder")?.or(install.home.take());
         install.workspace = existing(self.cwd.clone().or_else(|| variable("QA_CWD").map(Into::into)), "folder")?;
         if install.workspace.is_some() && install.project.is_some() {
@@ -105,7 +105,7 @@ impl Drive {
         }
         let settings = &mut plan.settings;
         (settings.keeps_home_trust, settings.trusts_project) = (install.home.is_some(), install.home.is_none());
-        settings.only.clone_from(&self.only);
+        settings.only.extend(self.only.clone());
         let prompt = self.prompt.clone().or_else(|| variable("PROMPT")).unwrap_or("say hello".into());
         let replies = self.shell.iter().map(Reply::shell).chain([Reply::say(said).repeat()]).collect();
         plan.steps = vec![Step { prompt: Some(prompt), replies, ..Step::default() }.awaiting(expected)];

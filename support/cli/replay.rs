@@ -68,7 +68,7 @@ impl Replay {
         self.files.prepare()?;
         let mut subject = Installable::of(&self.path, self.installer)?;
         self.preparation.apply_to(&mut subject.plan)?;
-        subject.plan.settings.only = self.only;
+        subject.plan.settings.only.extend(self.only);
         let home = variable("CODEX_HOME").map_or(text::with_home("~/.codex"), PathBuf::from);
         let sessions = Sessions::of(&self.sessions, self.last.map(NonZeroUsize::get), &home)?;
         let mut targets = self.releases.targets()?;

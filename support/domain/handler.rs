@@ -10,6 +10,7 @@ use super::{
     event::{Event, spelling_free},
     lack::{Lack, Withheld},
     matcher,
+    observation::ProcessKey,
     obstacle::{FileFlaw, NotLoaded, Obstacle},
     oddity::Oddity,
     text,
@@ -51,6 +52,10 @@ pub(crate) struct Handler {
     pub plugin: Option<String>,
     /// The installed folder of its plugin.
     pub plugin_root: Option<PathBuf>,
+    /// The folder from which the run installed that.
+    pub plugin_source: Option<PathBuf>,
+    /// The name of its plugin, where the run installed several.
+    pub plugin_name: Option<String>,
     /// Of its group within the event, and of itself within the group.
     pub position: (usize, usize),
     /// Its place in the `hooks` list of a manifest, each entry of which counts positions anew.
@@ -183,8 +188,9 @@ pub(crate) type HookId = (String, String, (usize, usize), String);
 
 impl Handler {
     /// The key of the observations of its runs.
-    pub fn observed_as(&self) -> (String, String) {
-        (spelling_free(&self.event), self.expanded_command.clone())
+    pub fn observed_as(&self) -> ProcessKey {
+        let plugin = self.plugin_root.clone().filter(|_| self.plugin_name.is_some());
+        (spelling_free(&self.event), self.expanded_command.clone(), plugin)
     }
 
     pub fn id(&self) -> HookId {
@@ -281,6 +287,8 @@ impl Handler {
 #[serde(default)]
 pub(crate) struct Inventory {
     pub handlers: Vec<Arc<Handler>>,
+    /// The hooks that `only` switched off.
+    pub left_out: Vec<Arc<Handler>>,
     /// What Codex said when it listed them.
     pub warnings: Vec<String>,
     /// The warnings that are about hooks which `only` left out.
@@ -297,23 +305,12 @@ pub(crate) struct Inventory {
 }
 
 impl Inventory {
-    /// The handlers that `name` picks: by name, else by event, else by a part of the command or `statusMessage`,
-    /// else by both, as in `Stop:cli.js`.
+    /// The handlers that `name` picks. Among several plugins it may start with that of one, as in `lint:Stop`.
     pub fn pick(&self, name: &str) -> Vec<&Arc<Handler>> {
-        let those = |is_picked: &dyn Fn(&Handler) -> bool| {
-            Some(self.handlers.iter().filter(|handler| is_picked(handler)).collect::<Vec<_>>())
-                .filter(|picked| !picked.is_empty())
-        };
-        those(&|handler| handler.name.as_deref() == Some(name))
-            .or_else(|| those(&|handler| spelling_free(&handler.event) == spelling_free(name)))
-            .or_else(|| those(&|handler| Event::named(name).is_none() && handler.mentions(name)))
-            .or_else(|| {
-                let (event, part) = name.split_once(':')?;
-                let event = Event::named(event)?;
-                those(&|handler| handler.is_for(event) && handler.mentions(part))
-            })
-            .or_else(|| those(&|handler| handler.display_name == name))
-            .unwrap_or_default()
+        let (plugin, rest) = name.split_once(':').map_or((name, None), |(plugin, rest)| (plugin, Some(rest)));
+        let its = self.handlers.iter().filter(|handler| handler.plugin_name.as_deref() == Some(plugin)).collect_vec();
+        let in_a_plugin = rest.map_or_else(|| its.clone(), |rest| pick_among(&its, rest));
+        if in_a_plugin.is_empty() { pick_among(&self.handlers.iter().collect_vec(), name) } else { in_a_plugin }
     }
 
     /// What to say of a name that picks nothing.
@@ -324,4 +321,22 @@ impl Inventory {
             text::suggestion(text::nearest(name, names.iter().map(String::as_str)))
         )
     }
+}
+
+/// By name, else by event, else by a part of the command or `statusMessage`, else by both, as in `Stop:cli.js`.
+fn pick_among<'a>(handlers: &[&'a Arc<Handler>], name: &str) -> Vec<&'a Arc<Handler>> {
+    let those = |is_picked: &dyn Fn(&Handler) -> bool| {
+        Some(handlers.iter().copied().filter(|handler| is_picked(handler)).collect_vec())
+            .filter(|picked| !picked.is_empty())
+    };
+    those(&|handler| handler.name.as_deref() == Some(name))
+        .or_else(|| those(&|handler| spelling_free(&handler.event) == spelling_free(name)))
+        .or_else(|| those(&|handler| Event::named(name).is_none() && handler.mentions(name)))
+        .or_else(|| {
+            let (event, part) = name.split_once(':')?;
+            let event = Event::named(event)?;
+            those(&|handler| handler.is_for(event) && handler.mentions(part))
+        })
+        .or_else(|| those(&|handler| handler.display_name == name))
+        .unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! All that one run saw, each fact under its witness, and what it could not see. It holds no conclusion.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     mem::discriminant,
     path::PathBuf,
     sync::Arc,
@@ -21,6 +21,9 @@ use super::{
     rows::TableLog,
 };
 use crate::domain::rows::Batch;
+
+/// How much of a watched file is read.
+pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -85,6 +88,8 @@ pub(crate) struct TurnLog {
     pub observations: Vec<Observation>,
     /// From the disk: those of the watched files that exist, with their content where it was asked for.
     pub files: BTreeMap<PathBuf, String>,
+    /// Those of them that were to be read, and that are too large or no files.
+    pub unread_files: BTreeSet<PathBuf>,
     /// From the disk: the session's folder, if it was gone after the turn.
     pub lost_folder: Option<PathBuf>,
 }
@@ -208,6 +213,18 @@ impl Journal {
         }
         let is_news = |text: &&str| history.get_mut(*text).filter(|left| **left > 0).map(|left| *left -= 1).is_none();
         inputs(log).filter(is_news).collect()
+    }
+
+    /// The inputs of the last request that the main thread made in one turn, history included.
+    pub fn last_request(&self, turn: usize) -> Option<Vec<&Input>> {
+        let is_its = |request: &&Request| request.thread == self.turns[turn].thread;
+        self.turns[turn].requests.iter().find(is_its)?;
+        let mut history = Vec::new();
+        for request in self.turns[..=turn].iter().flat_map(|log| &log.requests).filter(is_its) {
+            history.truncate(request.repeated);
+            history.extend(&request.new);
+        }
+        Some(history)
     }
 
     /// Every input of the requests of one turn, history included, each with its thread.

@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    path::PathBuf,
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -17,11 +18,16 @@ use super::{
 /// Stands between the start and the end of an output that was too long to keep. Codex gets all of it.
 pub(crate) const GAP: &str = "\n[not captured]\n";
 
+/// All that tells whose run a process is: its event, its command, and its plugin among several.
+pub(crate) type ProcessKey = (String, String, Option<PathBuf>);
+
 /// One run of a hook command.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Observation {
     pub command: String,
+    /// Its `PLUGIN_ROOT`, where the run installed several plugins. Two can have one and the same command.
+    pub plugin_root: Option<PathBuf>,
     /// As its stdin names it.
     pub event: String,
     /// As the hook got it, up to the observer's limit.
@@ -97,9 +103,8 @@ pub(crate) enum Collected {
 }
 
 impl Observation {
-    /// All that tells whose run it is: its event and its command.
-    pub fn key(&self) -> (String, String) {
-        (spelling_free(&self.event), self.command.clone())
+    pub fn key(&self) -> ProcessKey {
+        (spelling_free(&self.event), self.command.clone(), self.plugin_root.clone())
     }
 
     /// Its stdin, parsed. Null where that was too long to keep whole.

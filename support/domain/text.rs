@@ -161,6 +161,21 @@ pub fn markdown(text: &str) -> String {
     escaped
 }
 
+/// An accent is a part of its letter or a character of its own, as the editor or the file system has it.
+pub(crate) fn composed(text: &str) -> String {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text).into()
+}
+
+/// Whether `text` is `pattern`, with any text for each `*`.
+pub(crate) fn fits_wildcards(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (composed(pattern), composed(text));
+    let Some((starts, end)) = pattern.rsplit_once('*') else { return pattern == text };
+    let mut parts = starts.split('*');
+    let after_the_start = parts.next().and_then(|start| text.strip_prefix(start));
+    let rest = parts.fold(after_the_start, |rest, part| Some(rest?.split_once(part)?.1));
+    rest.is_some_and(|rest| rest.ends_with(end))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

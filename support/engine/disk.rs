@@ -3,43 +3,30 @@
 use std::{
     collections::{BTreeSet, HashMap},
     fs,
-    io::Read,
     os::unix::fs::MetadataExt,
     path::Path,
+    sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use walkdir::WalkDir;
 
-use super::{stage::Stage, withheld};
+use super::{stage::Stage, watched, withheld};
 use crate::{
     domain::{
-        handler::{Inventory, State},
+        handler::{Handler, Inventory, State},
         journal::TurnLog,
         observation::Observation,
     },
     inventory::{Signs, SyntaxCheck},
-    os::inside,
     scenario::Step,
 };
 
-/// How much of a file `file_contains` searches.
-const MAX_FILE: u64 = 16 << 20;
 const MAX_CHANGES: usize = 100;
 const PARSE_LIMIT: Duration = Duration::from_secs(10);
 
 pub(super) async fn after_turn(stage: &Stage<'_>, step: &Step, hooks: &Inventory, log: &mut TurnLog) {
-    for (path, is_read) in &step.watches {
-        let in_data = stage.plugin_data.as_ref().zip(path.strip_prefix("$PLUGIN_DATA").ok());
-        let file = in_data.map_or_else(|| super::install::place(path, stage.sandbox), |(data, rest)| data.join(rest));
-        let (view, mut content) = (stage.sandbox.view(), Vec::new());
-        if *is_read {
-            inside::open(&view, &file).and_then(|file| file.take(MAX_FILE).read_to_end(&mut content)).ok();
-        }
-        if inside::exists(&view, &file) {
-            log.files.insert(path.clone(), String::from_utf8_lossy(&content).into());
-        }
-    }
+    step.watches.iter().for_each(|(path, is_read)| watched::look_at(path, *is_read, stage, log));
     log.lost_folder = Some(stage.sources.cwd.clone()).filter(|folder| !folder.is_dir());
     add_lacks(stage, hooks, &mut log.observations).await;
 }
@@ -80,14 +67,14 @@ async fn refused(stage: &Stage<'_>, checks: Vec<SyntaxCheck>) -> Vec<SyntaxCheck
 }
 
 /// What changed in the folders of the plugins whose hooks were active `before`, and are not `now`.
-pub(super) fn plugin_changes(stage: &Stage, before: &Inventory, now: &Inventory, since: SystemTime) -> Vec<String> {
+pub(super) fn plugin_changes(before: &Inventory, now: &Inventory, since: SystemTime) -> Vec<String> {
     let active = before.handlers.iter().filter(|handler| handler.state == State::Active);
     let active: BTreeSet<_> = active.map(|handler| handler.id()).collect();
     let lost = now.handlers.iter().filter(|it| it.state != State::Active && active.contains(&it.id()));
     let earlier_losses = now.handlers.iter().filter(|handler| handler.state == State::Modified);
-    let roots: BTreeSet<_> = lost.chain(earlier_losses).filter_map(|handler| handler.plugin_root.as_deref()).collect();
-    let original = stage.sources.plugin.as_ref().map(|(_, folder)| &**folder).filter(|_| roots.len() == 1);
-    roots.into_iter().flat_map(|root| changes_in(root, original, since)).take(MAX_CHANGES).collect()
+    let folders = |handler: &Arc<Handler>| Some((handler.plugin_root.clone()?, handler.plugin_source.clone()));
+    let roots: BTreeSet<_> = lost.chain(earlier_losses).filter_map(folders).collect();
+    roots.iter().flat_map(|(root, original)| changes_in(root, original.as_deref(), since)).take(MAX_CHANGES).collect()
 }
 
 fn changes_in(root: &Path, original: Option<&Path>, since: SystemTime) -> Vec<String> {

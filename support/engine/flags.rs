@@ -54,7 +54,7 @@ pub(super) fn all(
     configs.extend(["config.toml", "managed_config.toml"].map(|name| sources.managed_file(name)));
     let configured =
         |key: &str| configs.iter().any(|config| config.pointer(&format!("/{}", key.replace('.', "/"))).is_some());
-    let with_plugins = sources.plugin.is_some() || configured("plugins") || configured("marketplaces");
+    let with_plugins = !sources.plugins.is_empty() || configured("plugins") || configured("marketplaces");
     let mut defaults = spec::settings::defaults(sources.release, with_plugins);
     if !options.stock {
         defaults.extend(spec::settings::speed_ups(with_plugins));

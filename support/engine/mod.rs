@@ -19,6 +19,7 @@ mod stand_in;
 mod template;
 mod trust;
 mod tuning;
+mod watched;
 mod withheld;
 
 pub(crate) use self::{

@@ -7,6 +7,7 @@ use std::{
 
 use clap::builder::FalseyValueParser;
 
+use super::plugin::FurtherPlugin;
 use crate::{
     domain::{
         access::MANAGED_FOLDER,
@@ -14,13 +15,16 @@ use crate::{
         text,
     },
     sandbox::{Level, Managed, Terms},
-    scenario::{Plan, Source},
+    scenario::{Plan, Plugin, Source},
 };
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Options {
+    /// Install this plugin too: a folder, or npm:NAME@VERSION
+    #[arg(long, value_name = "PATH", value_parser = FurtherPlugin::at)]
+    pub with: Vec<FurtherPlugin>,
     /// Run Codex with its stock settings, without hooktrace's speed-ups
     #[arg(long, env = "HOOKTRACE_STOCK", value_parser = FalseyValueParser::new())]
     pub stock: bool,
@@ -103,6 +107,7 @@ impl Options {
         ];
         let mut flags: Vec<_> = switches.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned()).collect();
         let word = |path: &PathBuf| text::shell_word(&path.to_string_lossy());
+        flags.extend(self.with.iter().map(|plugin| format!("--with {}", word(&plugin.given))));
         flags.extend(containment.allow_write.iter().map(|folder| format!("--allow-write {}", word(folder))));
         flags.extend(containment.allow_port.iter().map(|port| format!("--allow-port {port}")));
         flags.extend(containment.managed.iter().map(|path| format!("--managed {}", word(path))));
@@ -124,6 +129,7 @@ impl Options {
     pub(crate) fn applied_to(&self, plan: &Plan) -> Plan {
         let (mut plan, given) = (plan.clone(), &self.containment);
         let (install, settings) = (&mut plan.install, &mut plan.settings);
+        install.plugins.extend(self.with.iter().map(|plugin| Plugin::Folder(plugin.folder.clone())));
         install.managed = given.managed.as_ref().map(text::with_home).or(install.managed.take());
         settings.access.writable.extend(given.allow_write.iter().map(text::with_home).chain(install.workspace.clone()));
         settings.access.ports.extend(&given.allow_port);

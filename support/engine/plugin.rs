@@ -1,4 +1,4 @@
-//! Installing a plugin as its users would: from a marketplace, by Codex itself.
+//! Installing plugins as their users would: from a marketplace, by Codex itself.
 
 use std::{
     fs,
@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::install;
@@ -17,9 +18,11 @@ use crate::{
     },
     domain::{
         error::{Context, Result, bail},
+        group_by,
         journal::Breakdown,
+        text,
     },
-    inventory::{manifest, marketplace_of},
+    inventory::{Holds, Subject, manifest, marketplace_of, package},
     sandbox::{Sandbox, files, limit},
     scenario::{Install, Plugin, Source},
     spec::Feature,
@@ -28,6 +31,25 @@ use crate::{
 /// For a plugin that lies in no marketplace.
 const MARKETPLACE: &str = "hooktrace";
 const CATALOGUE: &str = ".agents/plugins/marketplace.json";
+
+/// A plugin that a command line adds to each run.
+#[derive(Clone, Debug)]
+pub(crate) struct FurtherPlugin {
+    pub given: PathBuf,
+    pub folder: PathBuf,
+}
+
+impl FurtherPlugin {
+    pub(super) fn at(given: &str) -> Result<Self> {
+        let subject = match given.strip_prefix("npm:") {
+            Some(spec) => package::subject_in(&cache::package(&cache::pinned_package(spec)?)?)?,
+            None if text::with_home(given).is_file() => bail!("it is a file; name the plugin's folder"),
+            None => Subject::at(&text::with_home(given))?,
+        };
+        let Holds::Plugin(folder) = subject.holds else { bail!("it holds hooks, but no plugin") };
+        Ok(Self { given: given.into(), folder })
+    }
+}
 
 pub(super) struct Offered {
     pub name: String,
@@ -38,30 +60,72 @@ pub(super) struct Offered {
     pub build_output: Vec<PathBuf>,
 }
 
-impl Offered {
-    /// The scenario's plugin, if it has one. Its npm packages are in the cache by now.
-    pub fn of(plan: &Install, sandbox: &Sandbox) -> Result<Option<Self>> {
-        let inline = install::events(plan, Source::Plugin);
-        let folder = match &plan.plugin {
-            Some(Plugin::Folder(folder)) => folder.canonicalize().context(folder.display())?,
-            Some(Plugin::Npm(plugin)) => match cache::package(&plugin.npm)?.join(&plugin.path) {
-                folder if folder.is_dir() => folder,
+/// The plan's plugins. Their npm packages are in the cache by now.
+pub(super) fn offered(plan: &Install, sandbox: &Sandbox) -> Result<Vec<Offered>> {
+    let (inline, mut offered) = (install::events(plan, Source::Plugin), Vec::new());
+    if !inline.is_empty() {
+        let folder = sandbox.root.join("plugin");
+        files::write(&folder.join(".codex-plugin/plugin.json"), r#"{"name":"scenario"}"#)?;
+        install::write_hooks_json(&folder.join(manifest::DEFAULT_HOOKS), &inline)?;
+        offered.push(Offered::at(folder));
+    }
+    for plugin in &plan.plugins {
+        offered.push(match plugin {
+            Plugin::Folder(folder) => {
+                let folder = folder.canonicalize().context(folder.display())?;
+                Offered { build_output: limit::build_output(&folder), ..Offered::at(folder) }
+            }
+            Plugin::Npm(plugin) => match cache::package(&plugin.npm)?.join(&plugin.path) {
+                folder if folder.is_dir() => Offered::at(folder),
                 _ => bail!("the package {} has no folder {}", plugin.npm, plugin.path.display()),
             },
-            None if inline.is_empty() => return Ok(None),
-            None => {
-                let folder = sandbox.root.join("plugin");
-                files::write(&folder.join(".codex-plugin/plugin.json"), r#"{"name":"scenario"}"#)?;
-                install::write_hooks_json(&folder.join(manifest::DEFAULT_HOOKS), &inline)?;
-                folder
-            }
+        });
+    }
+    if let Some(name) = offered.iter().map(|plugin| &plugin.name).duplicates().next() {
+        bail!("two plugins are named `{name}`; install each plugin once");
+    }
+    Ok(offered)
+}
+
+/// Gives the installed copy of each. Where Codex installs nothing, that is a plain copy, for a script that edits a
+/// plugin must not reach the original.
+pub(super) async fn install_all(
+    offered: &[Offered],
+    codex: &Codex,
+    sandbox: &Sandbox,
+    limit: Duration,
+) -> Result<Vec<PathBuf>, Halt> {
+    let marketplaces = group_by(offered.iter().enumerate(), |(_, plugin)| &plugin.marketplace);
+    let mut roots = vec![PathBuf::new(); offered.len()];
+    for (number, (name, plugins)) in marketplaces.into_iter().enumerate() {
+        let marketplace = sandbox.root.join(numbered("marketplace", number));
+        let entry = |(index, plugin): &(usize, &Offered)| {
+            let path = format!("./{}", numbered("plugin", *index));
+            json!({ "name": plugin.name, "source": { "source": "local", "path": path } })
         };
+        let entries = plugins.iter().map(entry).collect_vec();
+        files::write(&marketplace.join(CATALOGUE), json!({ "name": name, "plugins": entries }).to_string())?;
+        for (index, plugin) in plugins {
+            plugin.offer_at(&marketplace.join(numbered("plugin", index)), sandbox)?;
+            roots[index] = match plugin.install(codex, sandbox, &marketplace, limit).await? {
+                Some(root) => root,
+                None => plugin.copy_to(sandbox.root.join(numbered("uninstalled-plugin", index)))?,
+            };
+        }
+    }
+    Ok(roots)
+}
+
+fn numbered(name: &str, index: usize) -> String {
+    if index == 0 { name.into() } else { format!("{name}-{}", index + 1) }
+}
+
+impl Offered {
+    fn at(folder: PathBuf) -> Self {
         let written = manifest::read(&folder)["name"].as_str().map(str::to_owned);
         let name = written.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
-        let is_local = matches!(plan.plugin, Some(Plugin::Folder(_)));
-        let build_output = if is_local { limit::build_output(&folder) } else { Vec::new() };
         let marketplace = marketplace_of(&folder).unwrap_or(MARKETPLACE.into());
-        Ok(Some(Self { name, marketplace, folder, build_output }))
+        Self { name, marketplace, folder, build_output: Vec::new() }
     }
 
     pub fn id(&self) -> String {
@@ -81,25 +145,28 @@ impl Offered {
         )
     }
 
-    /// Gives the installed copy, unless this release runs no plugin hooks.
-    pub async fn install(&self, codex: &Codex, sandbox: &Sandbox, limit: Duration) -> Result<Option<PathBuf>, Halt> {
-        let marketplace = sandbox.root.join("marketplace");
-        let entry = json!({ "name": self.name, "source": { "source": "local", "path": "./plugin" } });
-        files::write(
-            &marketplace.join(CATALOGUE),
-            json!({ "name": self.marketplace, "plugins": [entry] }).to_string(),
-        )?;
+    fn offer_at(&self, place: &Path, sandbox: &Sandbox) -> Result<()> {
         // Codex would copy a run that lies in the plugin into itself, without end.
         if self.build_output.is_empty() && !sandbox.root.starts_with(&self.folder) {
-            symlink(&self.folder, marketplace.join("plugin")).context("cannot offer the plugin")?;
+            symlink(&self.folder, place).context("cannot offer the plugin")
         } else {
-            self.copy_to(&marketplace.join("plugin"))?;
+            self.copy_to(place.into()).map(drop)
         }
+    }
+
+    /// Gives the installed copy, unless this release runs no plugin hooks.
+    async fn install(
+        &self,
+        codex: &Codex,
+        sandbox: &Sandbox,
+        marketplace: &Path,
+        limit: Duration,
+    ) -> Result<Option<PathBuf>, Halt> {
         if !codex.as_release().has(Feature::PluginHooks) {
             return Ok(None);
         }
         let installed = if codex.as_release().has(Feature::PluginCommand) {
-            self.install_by_command(codex, sandbox, &marketplace, limit).await
+            self.install_by_command(codex, sandbox, marketplace, limit).await
         } else {
             let registry = Registry::new(codex, sandbox, &[], &[], limit);
             match surface::install_plugin(registry, &marketplace.join(CATALOGUE), &self.name).await {
@@ -111,7 +178,9 @@ impl Offered {
             let ours = manifest::problem_on(&self.folder, codex.as_release())
                 .map(|problem| format!("{problem}\n"))
                 .unwrap_or_default();
-            return Err(Breakdown::new(format!("Codex did not install the plugin: {ours}{cause}")).into());
+            return Err(
+                Breakdown::new(format!("Codex did not install the plugin `{}`: {ours}{cause}", self.name)).into()
+            );
         }
         let root = manifest::installed(&sandbox.codex_home).into_iter().find(|(id, _)| *id == self.id()).map(|it| it.1);
         root.iter().try_for_each(|root| self.cut_git_loose(root))?;
@@ -126,13 +195,9 @@ impl Offered {
         files::copy_tree(&self.folder, root, |path| path.starts_with(".git"))
     }
 
-    pub fn copy_into(&self, sandbox: &Sandbox) -> Result<PathBuf> {
-        let copy = sandbox.root.join("uninstalled-plugin");
-        self.copy_to(&copy).map(|()| copy)
-    }
-
-    fn copy_to(&self, place: &Path) -> Result<()> {
-        files::copy_tree(&self.folder, place, |path| self.build_output.iter().all(|folder| folder != path))
+    fn copy_to(&self, place: PathBuf) -> Result<PathBuf> {
+        files::copy_tree(&self.folder, &place, |path| self.build_output.iter().all(|folder| folder != path))?;
+        Ok(place)
     }
 
     async fn install_by_command(

@@ -193,7 +193,7 @@ impl<'a, S: Surface> Session<'a, S> {
         disk::add_lacks(self.stage, hooks, &mut journal.at_shutdown).await;
         if hooks.handlers.iter().any(|handler| handler.source == Layer::Plugin) {
             let now = self.inventory().await?;
-            journal.plugin_changes = disk::plugin_changes(self.stage, hooks, &now, self.began);
+            journal.plugin_changes = disk::plugin_changes(hooks, &now, self.began);
             journal.last_inventory = Some(now);
         }
         Ok(())

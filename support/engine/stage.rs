@@ -41,7 +41,8 @@ pub(super) struct Stage<'a> {
     pub observer: Option<Observer>,
     pub sources: Sources,
     pub programs: Programs,
-    pub plugin_data: Option<PathBuf>,
+    /// Each with the variable by which an expectation names it.
+    pub folders: Vec<(&'static str, PathBuf)>,
     /// For Codex, beyond the sandbox's own.
     variables: Variables,
     /// For `setup` and `before`, beyond the sandbox's own.
@@ -100,24 +101,20 @@ impl<'a> Stage<'a> {
         if plan.install.repository {
             repository::make(sandbox, limit).await?;
         }
-        let offered = plugin::Offered::of(&plan.install, sandbox)?;
+        let offered = plugin::offered(&plan.install, sandbox)?;
         let mut script_variables = vec![
             ("CODEX_BIN".to_owned(), codex.path.clone().into()),
             sandbox.path_with(codex.path.parent().unwrap_or(&codex.path)),
         ];
         script_variables.extend(plan.install.folder.iter().map(|folder| ("SCENARIO_DIR".to_owned(), folder.into())));
-        if let Some(offered) = &offered {
-            journal.left_out.clone_from(&offered.build_output);
-            // Where Codex installs nothing, a script that edits the plugin must not reach the original.
-            let root = match offered.install(codex, sandbox, limit).await? {
-                Some(root) => root,
-                None => offered.copy_into(sandbox)?,
-            };
-            plugin::add_packages(&plan.install.plugin_packages, &root)?;
-            script_variables.extend([
-                ("PLUGIN_ROOT".to_owned(), root.into()),
-                ("PLUGIN_DATA".to_owned(), offered.data_folder(sandbox).into()),
-            ]);
+        journal.left_out.extend(offered.iter().flat_map(|plugin| plugin.build_output.clone()));
+        let roots = plugin::install_all(&offered, codex, sandbox, limit).await?;
+        let mut folders = vec![("CODEX_HOME", sandbox.codex_home.clone()), ("TMPDIR", sandbox.root.join("tmp"))];
+        if let Some((first, root)) = offered.first().zip(roots.first()) {
+            plugin::add_packages(&plan.install.plugin_packages, root)?;
+            let its = [("PLUGIN_ROOT", root.clone()), ("PLUGIN_DATA", first.data_folder(sandbox))];
+            script_variables.extend(its.iter().map(|(name, folder)| (name.to_string(), folder.into())));
+            folders.extend(its);
         }
         if let Some(installer) = &plan.install.installer {
             installer::run(installer, sandbox, &script_variables, limit).await?;
@@ -128,12 +125,11 @@ impl<'a> Stage<'a> {
             run_script("setup", setup, sandbox, &script_variables, limit).await?;
         }
         // Some plugins find their own files under ~/.codex, which is where their users have them.
-        if plan.install.repository && offered.is_some() {
+        if plan.install.repository && !offered.is_empty() {
             home::link_as(Path::new(".codex"), sandbox)?;
         }
         let cwd = sandbox.workspace.join(plan.settings.cwd.as_deref().unwrap_or(Path::new("")));
         journal.placeholders.extend(offered.iter().map(|offered| offered.placeholder(sandbox)));
-        let plugin_data = offered.as_ref().map(|offered| offered.data_folder(sandbox));
         let mut sources = Sources {
             release,
             view: sandbox.view(),
@@ -141,7 +137,7 @@ impl<'a> Stage<'a> {
             workspace: sandbox.workspace.clone(),
             cwd: cwd.canonicalize().context(format_args!("`cwd` {}", cwd.display()))?,
             flags: Vec::new(),
-            plugin: offered.map(|offered| (offered.id(), offered.folder)),
+            plugins: offered.into_iter().map(|offered| (offered.id(), offered.folder)).collect(),
             hooks_file: plan.install.hooks_file.clone(),
             config_file: plan.install.config_file.clone(),
             profile: plan.settings.profile.clone(),
@@ -163,7 +159,10 @@ impl<'a> Stage<'a> {
             journal.table = Some(TableLog { closed: super::guard::closed_routes(&sources), ..TableLog::default() });
             sources.flags.extend(super::guard::lock(plan, &sources)?);
         }
-        let (observer, mut variables) = observe(plan, sandbox, options, journal).await?;
+        let (mut observer, mut variables) = observe(plan, sandbox, options, journal).await?;
+        if let Some(observer) = observer.as_mut().filter(|_| roots.len() > 1) {
+            observer.plugin_roots = roots;
+        }
         if plan.settings.has_a_stand_in {
             sources.flags.extend(stand_in::install(plan, sandbox)?);
             variables.push(stand_in::shell(sandbox)?);
@@ -180,7 +179,7 @@ impl<'a> Stage<'a> {
             observer,
             sources,
             programs,
-            plugin_data,
+            folders,
             variables,
             script_variables,
             limit,

@@ -27,11 +27,11 @@ fn picked(names: &[String], hooks: &Inventory) -> Result<HashSet<HookId>> {
 
 pub(super) fn reviews(stage: &Stage, hooks: &Inventory) -> Result<Vec<Review>> {
     let (settings, release) = (&stage.plan.settings, stage.sources.release);
-    if settings.only.is_some() && !release.has(Feature::Trust) {
+    if !settings.only.is_empty() && !release.has(Feature::Trust) {
         bail!("`only` needs Codex {} or later, which can switch a hook off", Feature::Trust.since());
     }
     let (distrusted, disabled) = (picked(&settings.distrust, hooks)?, picked(&settings.disable, hooks)?);
-    let only = picked(settings.only.as_slice(), hooks)?;
+    let only = picked(&settings.only, hooks)?;
     let review = |handler: &Arc<Handler>| {
         let ((key, hash), identity) = (handler.trust.as_ref()?, handler.id());
         let trusts = settings.trust == Trust::Stored
@@ -51,7 +51,7 @@ pub(super) fn reviews(stage: &Stage, hooks: &Inventory) -> Result<Vec<Review>> {
 
 fn is_added_to_the_home(stage: &Stage, handler: &Handler, key: &str) -> bool {
     match handler.source {
-        Layer::Plugin => stage.sources.plugin.as_ref().is_some_and(|(id, _)| key.starts_with(&format!("{id}:"))),
+        Layer::Plugin => stage.sources.plugins.iter().any(|(id, _)| key.starts_with(&format!("{id}:"))),
         _ => stage.plan.install.hooks_file.is_some() && handler.file == stage.sandbox.codex_home.join("hooks.json"),
     }
 }
@@ -65,7 +65,7 @@ pub(super) fn as_played(stage: &Stage, mut hooks: Inventory) -> Inventory {
             Arc::make_mut(handler).state = State::Active;
         }
     }
-    if let Some(only) = picked(settings.only.as_slice(), &hooks).ok().filter(|only| !only.is_empty()) {
+    if let Some(only) = picked(&settings.only, &hooks).ok().filter(|only| !only.is_empty()) {
         let can_run = |handler: &Handler| !matches!(handler.state, State::Disabled | State::NotLoaded(_));
         let is_kept = |handler: &Handler| can_run(handler) || only.contains(&handler.id());
         let is_about_others = |warning: &&String| {
@@ -75,7 +75,7 @@ pub(super) fn as_played(stage: &Stage, mut hooks: Inventory) -> Inventory {
             about.peek().is_some() && !about.any(|handler| is_kept(handler))
         };
         hooks.set_aside = hooks.warnings.iter().filter(is_about_others).cloned().collect();
-        hooks.handlers.retain(|handler| is_kept(handler));
+        (hooks.handlers, hooks.left_out) = hooks.handlers.into_iter().partition(|handler| is_kept(handler));
     }
     hooks
 }

@@ -47,6 +47,13 @@ impl Sources {
         let configs = self.configs_in_force();
         self.name_all(&mut handlers);
         for handler in &mut handlers {
+            if let Some((id, source)) = handler.plugin.as_ref().and_then(|id| Some((id, self.source_of(id)?))) {
+                handler.plugin_source = Some(source.clone());
+                if let Some((name, _)) = id.rsplit_once('@').filter(|_| self.plugins.len() > 1) {
+                    handler.plugin_name = Some(name.into());
+                    handler.display_name.insert_str(0, &format!("{name}:"));
+                }
+            }
             handler.lacks.extend(self.lacks_before_a_run(handler));
             handler.fingerprint = self.fingerprint(handler);
             handler.excerpt.take_if(|_| self.hides_arguments);

@@ -20,7 +20,11 @@ impl Sources {
     pub(super) fn name_all(&self, handlers: &mut [Handler]) {
         let tag = shared_tag(handlers);
         let mut unnamed = handlers.iter_mut().map(|handler| (self.names_for(handler, &tag), handler)).collect_vec();
-        let key = |handler: &Handler, name: &str| (handler.event.clone(), text::one_line(name, NAME_WIDTH));
+        let key = |handler: &Handler, name: &str| {
+            // Among several plugins, that of a hook will stand before its name.
+            let plugin = handler.plugin.clone().filter(|id| self.plugins.len() > 1 && self.source_of(id).is_some());
+            (plugin, handler.event.clone(), text::one_line(name, NAME_WIDTH))
+        };
         let mut taken = HashSet::new();
         for choice in 0..CHOICES {
             let counts: HashMap<_, _> = unnamed.iter().map(|(names, handler)| key(handler, &names[choice])).counts();

@@ -6,11 +6,47 @@ use regex::Regex;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{document::read_text, manifest, sources::declares_hooks};
-use crate::domain::text;
+use super::{Subject, document::read_text, manifest, sources::declares_hooks};
+use crate::domain::{
+    error::{Result, bail},
+    text,
+};
+
+/// How deep in a package a plugin is looked for.
+const PLUGIN_DEPTH: usize = 6;
 
 fn read(package: &Path) -> Value {
     manifest::json(&package.join("package.json"))
+}
+
+/// A package often ships its Codex plugin in a subfolder, beside those for other agents.
+pub(crate) fn subject_in(package: &Path) -> Result<Subject> {
+    let folders = WalkDir::new(package).max_depth(PLUGIN_DEPTH).sort_by_file_name().into_iter();
+    let folders = folders.filter_entry(|entry| entry.file_type().is_dir() && entry.file_name() != "node_modules");
+    let plugins: Vec<_> = folders
+        .flatten()
+        .map(|entry| entry.into_path())
+        .filter(|it| it.join(".codex-plugin/plugin.json").is_file())
+        .collect();
+    let name = |folder: &PathBuf| folder.strip_prefix(package).unwrap_or(folder).display().to_string();
+    let Some(top) = plugins.iter().min_by_key(|folder| folder.components().count()).filter(|it| *it != package) else {
+        return Subject::at(package);
+    };
+    let (inner, beside): (Vec<_>, Vec<_>) = plugins.iter().filter(|it| *it != top).partition(|it| it.starts_with(top));
+    if !beside.is_empty() {
+        let names: Vec<_> = [top].into_iter().chain(beside).map(name).collect();
+        bail!("it holds several plugins: {}. Unpack it, and name one", names.join(", "));
+    }
+    let mut subject = Subject::at(top)?;
+    let left = if inner.is_empty() {
+        String::new()
+    } else {
+        format!(", and not the {} within it", text::count(inner.len(), "plugin"))
+    };
+    let at_the_top =
+        manifest::path_in(package).map(|_| "; the package's own manifest is not for Codex").unwrap_or_default();
+    subject.notes.push(format!("took the plugin in {}{left}{at_the_top}", name(top)));
+    Ok(subject)
 }
 
 /// The name and the file of each program that installing it puts on PATH.

@@ -42,13 +42,19 @@ impl Sources {
             configs.get(&["plugins", id]).is_some()
                 && configs.get(&["plugins", id, "enabled"]).is_none_or(|(on, _)| on != false)
         });
-        plugins.extend(self.plugin.clone().filter(|(ours, _)| plugins.iter().all(|(id, _)| id != ours)));
+        let mut uninstalled = self.plugins.clone();
+        uninstalled.retain(|(ours, _)| plugins.iter().all(|(id, _)| id != ours));
+        plugins.extend(uninstalled);
         plugins.into_iter().map(|(id, root)| self.plugin_at(&id, root)).collect()
     }
 
     pub(super) fn plugin_at(&self, id: &str, root: PathBuf) -> Plugin {
-        let source = self.plugin.as_ref().filter(|(ours, _)| ours == id).map_or(&root, |(_, source)| source).clone();
+        let source = self.source_of(id).unwrap_or(&root).clone();
         Plugin { id: id.into(), root, source, release: self.release }
+    }
+
+    pub(super) fn source_of(&self, id: &str) -> Option<&PathBuf> {
+        self.plugins.iter().find(|(ours, _)| ours == id).map(|(_, source)| source)
     }
 }
 

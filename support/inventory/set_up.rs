@@ -45,7 +45,7 @@ impl Sources {
             workspace: top.unwrap_or(cwd).into(),
             cwd: cwd.into(),
             flags: Vec::new(),
-            plugin: None,
+            plugins: Vec::new(),
             hooks_file: None,
             config_file: None,
             profile,

@@ -39,8 +39,8 @@ pub(crate) struct Sources {
     pub workspace: PathBuf,
     pub cwd: PathBuf,
     pub flags: Vec<String>,
-    /// The scenario's plugin: its id, and the folder that it was installed from.
-    pub plugin: Option<(String, PathBuf)>,
+    /// The scenario's plugins: the id of each, and the folder that it was installed from.
+    pub plugins: Vec<(String, PathBuf)>,
     /// The file that was installed as the user's hooks.json.
     pub hooks_file: Option<PathBuf>,
     /// The one that was installed as the user's config.toml.

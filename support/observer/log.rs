@@ -5,6 +5,7 @@
 //! as long as it lives, and adds the name to a list.
 
 use std::{
+    env,
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
@@ -29,6 +30,7 @@ const ACTIVITY: &str = "activity";
 pub(super) enum Entry {
     Started {
         command: String,
+        plugin_root: Option<PathBuf>,
         began: Moment,
     },
     Ended {
@@ -55,7 +57,7 @@ impl Log {
         let path = folder.join(&name);
         let log = Self { file: File::create_new(&path)?, path };
         log.file.lock()?;
-        log.add(&Entry::Started { command, began });
+        log.add(&Entry::Started { command, plugin_root: env::var("PLUGIN_ROOT").ok().map(Into::into), began });
         File::options().append(true).open(folder.join(STARTED))?.write_all((name + "\n").as_bytes())?;
         Ok(log)
     }
@@ -104,7 +106,9 @@ pub(super) fn read(log: &Path) -> io::Result<Option<Observation>> {
     seen.activity = text(ACTIVITY).lines().rev().find_map(|line| serde_json::from_str(line).ok());
     for entry in serde_json::Deserializer::from_slice(&entries).into_iter().map_while(Result::ok) {
         match entry {
-            Entry::Started { command, began } => (seen.command, seen.began) = (command, began),
+            Entry::Started { command, plugin_root, began } => {
+                (seen.command, seen.plugin_root, seen.began) = (command, plugin_root, began);
+            }
             Entry::Inspected(inspection) => seen.inspection = Some(*inspection),
             Entry::Ended { exit, stdin_unread, millis } => {
                 (seen.exit, seen.stdin_unread, seen.millis) = (Some(exit), stdin_unread, Some(millis));

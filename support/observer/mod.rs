@@ -14,8 +14,8 @@ mod witness;
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{BufRead, BufReader},
-    path::PathBuf,
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
     sync::OnceLock,
     time::Duration,
 };
@@ -47,6 +47,8 @@ pub(crate) struct Observer {
     lost: OnceLock<String>,
     /// What Codex must get, beyond the sandbox's variables.
     pub variables: Vec<(String, OsString)>,
+    /// The plugins whose hooks must be told apart.
+    pub plugin_roots: Vec<PathBuf>,
 }
 
 /// A place in the list of runs. It moves only when told to, so a wait that meets its deadline loses nothing.
@@ -91,7 +93,14 @@ impl Observer {
             let list = File::open(&list).context(format_args!("cannot read {}", list.display()))?;
             Ok(Mutex::new(Runs { list: BufReader::new(list), line: String::new() }))
         };
-        Ok(Self { uncollected: runs()?, untold: runs()?, lost: OnceLock::new(), variables, folder })
+        Ok(Self {
+            uncollected: runs()?,
+            untold: runs()?,
+            lost: OnceLock::new(),
+            variables,
+            folder,
+            plugin_roots: Vec::new(),
+        })
     }
 
     pub fn switch_off_the_witness(&self) -> Result<()> {
@@ -103,6 +112,12 @@ impl Observer {
         instruments::install(&self.folder)
     }
 
+    fn read(&self, log: &Path) -> io::Result<Option<Observation>> {
+        let Some(mut seen) = log::read(log)? else { return Ok(None) };
+        seen.plugin_root.take_if(|root| !self.plugin_roots.contains(root));
+        Ok(Some(seen))
+    }
+
     /// Adds every hook that has started since the last call, once it has ended.
     pub async fn collect(&self, into: &mut Vec<Observation>) {
         let mut runs = self.uncollected.lock().await;
@@ -110,7 +125,7 @@ impl Observer {
             while log::is_being_written(&log) {
                 sleep(PAUSE).await;
             }
-            match log::read(&log) {
+            match self.read(&log) {
                 Ok(seen) => into.extend(seen),
                 Err(cause) => drop(self.lost.set(format!("the log of a hook cannot be read: {cause}"))),
             }
@@ -123,7 +138,7 @@ impl Observer {
         let mut runs = self.untold.lock().await;
         loop {
             if let Some(log) = runs.peek().map(|name| self.folder.join(name)) {
-                let (has_ended, seen) = (!log::is_being_written(&log), log::read(&log).ok().flatten());
+                let (has_ended, seen) = (!log::is_being_written(&log), self.read(&log).ok().flatten());
                 if has_ended || seen.is_some() {
                     runs.advance();
                     match seen {
@@ -139,7 +154,7 @@ impl Observer {
     /// Every hook that has started so far, whether or not it has ended or been collected.
     pub fn begun(&self) -> Vec<Observation> {
         let list = fs::read_to_string(self.folder.join(log::STARTED)).unwrap_or_default();
-        list.lines().filter_map(|name| log::read(&self.folder.join(name)).ok()?).collect()
+        list.lines().filter_map(|name| self.read(&self.folder.join(name)).ok()?).collect()
     }
 
     /// Why hooks may have run unobserved since the start, if there is a sign of that.

@@ -36,7 +36,8 @@ pub(crate) fn write(report: &Report, checkout: &Path) -> Vec<String> {
 fn places(annotation: &Annotation, checkout: &Path) -> Vec<Place> {
     let inside = |file: &Path| Some(file.canonicalize().ok()?.strip_prefix(checkout).ok()?.to_owned());
     let declared = |hook: &Arc<Handler>| {
-        let in_its_root = annotation.root.as_ref().and_then(|root| inside(&root.join(&hook.origin)));
+        let in_its_root =
+            hook.plugin_source.as_ref().or(annotation.root.as_ref()).and_then(|root| inside(&root.join(&hook.origin)));
         let in_its_own_file = in_its_root.or_else(|| inside(hook.origin.as_ref())).zip(hook.line.or(Some(1)));
         in_its_own_file.or_else(|| hook.excerpt.as_ref().and_then(|it| Some((inside(it.file.as_ref())?, it.line))))
     };

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Cause, Diagnostic, Evidence, Level, Policy, Severity, causes, table::Table};
+use super::{
+    Cause, Diagnostic, Evidence, Level, Policy, Severity, causes,
+    table::Table,
+    testing::closed_gap::{self, KnownGap},
+};
 use crate::{
     domain::{event::Event, fault::Fault, handler::Handler, journal::Journal},
     scenario::Expectations,
@@ -26,6 +30,8 @@ pub(crate) struct Verdict {
     pub hooks: Vec<HookResult>,
     /// The rows, where a guard table was sent.
     pub table: Option<Table>,
+    /// Set where it failed as it was expected to. It then counts as passed, and has no snapshot.
+    pub known_gap: Option<KnownGap>,
 }
 
 /// How one declared hook fared.
@@ -53,7 +59,8 @@ pub(crate) fn judge(policy: &Policy, expectations: &Expectations, journal: &Jour
         None => trace.text(form, expectations, journal, &masks),
     };
     let failing = diagnostics.iter().filter(|diagnostic| !diagnostic.is_a_note());
-    Verdict {
+    let mut verdict = Verdict {
+        known_gap: None,
         text: render(Form::Whole),
         effects: render(Form::Effects),
         faults: failing.filter_map(|diagnostic| diagnostic.rule.category).collect(),
@@ -62,7 +69,11 @@ pub(crate) fn judge(policy: &Policy, expectations: &Expectations, journal: &Jour
         unobserved: evidence.unobserved,
         table: evidence.table,
         trace,
+    };
+    if let Some(reason) = &expectations.known_gap {
+        closed_gap::apply(reason, &mut verdict);
     }
+    verdict
 }
 
 /// Without what differs between sandboxes, so that two runs can share it.

@@ -28,6 +28,8 @@ pub(crate) struct Expectations {
     pub hides_hook_text: bool,
     pub shows_stdin: bool,
     pub guard: Option<Guard>,
+    /// Why the scenario must fail.
+    pub known_gap: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
@@ -101,6 +103,10 @@ pub(crate) struct Expect {
     pub model_never_sees: Vec<String>,
     /// Texts in no request of the main thread.
     pub parent_never_sees: Vec<String>,
+    /// Texts in the main thread's last request of the turn, history included.
+    pub last_request_holds: Vec<String>,
+    /// How often each text is in that request.
+    pub last_request_counts: BTreeMap<String, usize>,
     /// How many requests the main thread makes.
     pub requests: Option<usize>,
     /// What comes of each call, in order.
@@ -111,17 +117,25 @@ pub(crate) struct Expect {
     pub warnings: Vec<String>,
     /// Texts that the terminal shows.
     pub screen_shows: Vec<String>,
-    /// Paths that exist afterwards: in the workspace, or under `~/` or `$PLUGIN_DATA/`.
+    /// Paths that exist afterwards: in the workspace, or under `~/` or `$PLUGIN_DATA/`. `*` stands for any text in a name.
     pub files: Vec<PathBuf>,
     /// Paths that do not.
     pub no_files: Vec<PathBuf>,
     /// Text in each of these files.
     pub file_contains: BTreeMap<PathBuf, String>,
+    /// Text that each of these files, which must exist, does not hold.
+    pub file_lacks: BTreeMap<PathBuf, String>,
+    /// How many lines each of these files has.
+    pub file_lines: BTreeMap<PathBuf, usize>,
 }
 
 impl Expect {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.files.iter().chain(&self.no_files).chain(self.file_contains.keys())
+        self.files.iter().chain(&self.no_files).chain(self.paths_to_read())
+    }
+
+    pub fn paths_to_read(&self) -> impl Iterator<Item = &PathBuf> {
+        self.file_contains.keys().chain(self.file_lacks.keys()).chain(self.file_lines.keys())
     }
 
     /// The keys that only the witness can judge.
@@ -157,7 +171,7 @@ impl Expect {
 
     /// Every text that is searched for, with the key that it stands under.
     pub fn texts_mut(&mut self) -> Vec<(&'static str, &mut String)> {
-        let keys: [(_, Vec<_>); 11] = [
+        let keys: [(_, Vec<_>); 13] = [
             ("hook_says", self.hook_says.values_mut().collect()),
             ("stdout", self.stdout.values_mut().collect()),
             ("stderr", self.stderr.values_mut().collect()),
@@ -166,9 +180,11 @@ impl Expect {
             ("subagent_sees", self.subagent_sees.iter_mut().collect()),
             ("model_never_sees", self.model_never_sees.iter_mut().collect()),
             ("parent_never_sees", self.parent_never_sees.iter_mut().collect()),
+            ("last_request_holds", self.last_request_holds.iter_mut().collect()),
             ("warnings", self.warnings.iter_mut().collect()),
             ("screen_shows", self.screen_shows.iter_mut().collect()),
             ("file_contains", self.file_contains.values_mut().collect()),
+            ("file_lacks", self.file_lacks.values_mut().collect()),
         ];
         keys.into_iter().flat_map(|(key, texts)| texts.into_iter().map(move |text| (key, text))).collect()
     }
@@ -185,6 +201,10 @@ impl Expect {
         let hide = |path: &PathBuf| PathBuf::from(secrets.hide(&path.to_string_lossy()));
         self.files.iter_mut().chain(&mut self.no_files).for_each(|path| *path = hide(path));
         self.file_contains = self.file_contains.into_iter().map(|(path, text)| (hide(&path), text)).collect();
+        self.file_lacks = self.file_lacks.into_iter().map(|(path, text)| (hide(&path), text)).collect();
+        self.file_lines = self.file_lines.into_iter().map(|(path, lines)| (hide(&path), lines)).collect();
+        self.last_request_counts =
+            self.last_request_counts.into_iter().map(|(text, count)| (secrets.hide(&text), count)).collect();
         self
     }
 }

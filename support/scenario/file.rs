@@ -86,12 +86,12 @@ impl Scenario {
     }
 
     fn within(mut self, folder: &Path) -> Self {
-        let plugin = match &mut self.plugin {
-            Some(Plugin::Folder(plugin)) => Some(plugin),
-            _ => None,
-        };
-        let single = [self.hooks_file.as_mut(), self.project.as_mut(), self.managed.as_mut(), plugin];
-        for path in single.into_iter().flatten().chain(&mut self.path).chain(&mut self.allow_write) {
+        let plugins = self.plugins.iter_mut().filter_map(|plugin| match plugin {
+            Plugin::Folder(folder) => Some(folder),
+            Plugin::Npm(_) => None,
+        });
+        let single = [self.hooks_file.as_mut(), self.project.as_mut(), self.managed.as_mut()];
+        for path in single.into_iter().flatten().chain(plugins).chain(&mut self.path).chain(&mut self.allow_write) {
             *path = resolved(folder, path);
         }
         Self { folder: Some(folder.into()), ..self }

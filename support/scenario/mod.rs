@@ -59,9 +59,11 @@ pub struct Scenario {
     pub(crate) hooks: Vec<Hook>,
     /// A file to install as the user's hooks.json.
     pub(crate) hooks_file: Option<PathBuf>,
-    /// A plugin folder, or a folder in an npm package.
-    pub(crate) plugin: Option<Plugin>,
-    /// npm packages to put in the installed plugin's node_modules.
+    /// A plugin folder, a folder in an npm package, or a list of those.
+    #[serde(rename = "plugin", deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany<Plugin>>")]
+    pub(crate) plugins: Vec<Plugin>,
+    /// npm packages to put in the first plugin's node_modules.
     pub(crate) plugin_packages: Vec<String>,
     /// Start the plugin's own MCP servers.
     pub(crate) plugin_mcp: bool,
@@ -107,10 +109,14 @@ pub struct Scenario {
     pub(crate) distrust: Vec<String>,
     /// Hooks to switch off.
     pub(crate) disable: Vec<String>,
-    /// Switch off every hook but those of this name.
-    pub(crate) only: Option<String>,
+    /// Switch off every hook but those of this name, or of these.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany<String>>")]
+    pub(crate) only: Vec<String>,
     /// The faults that the scenario is about.
     pub(crate) allow: Vec<Fault>,
+    /// Why the scenario fails for now. It is listed as a known gap while it does, and fails once it passes.
+    pub(crate) known_gap: Option<String>,
     /// `false` keeps the hooks' own words out of the trace.
     pub(crate) hook_text: OnByDefault,
     /// Print each hook's input in the trace.
@@ -135,6 +141,25 @@ fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Version>
     let parse = |written: String| written.trim().trim_start_matches(['v', 'V']).parse();
     let parsed = Option::deserialize(deserializer)?.map(parse).transpose();
     parsed.map_err(|_| D::Error::custom("a release is written with three numbers, as in \"0.139.0\""))
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it is the schema of `one_or_many`")]
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+// A derived untagged enum would hide what is wrong with an element.
+fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    let read = match Option::deserialize(deserializer)? {
+        None => Ok(Vec::new()),
+        Some(list @ toml::Value::Array(_)) => list.try_into(),
+        Some(one) => one.try_into().map(|one| vec![one]),
+    };
+    read.map_err(|error| D::Error::custom(error.message()))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -249,7 +274,13 @@ impl Scenario {
 
     /// Installs a plugin folder through Codex's marketplace mechanism.
     pub fn plugin(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.plugin = Some(Plugin::Folder(folder.into()));
+        self.plugins = vec![Plugin::Folder(folder.into())];
+        self
+    }
+
+    /// Installs a further plugin, beside the first.
+    pub fn with_plugin(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.plugins.push(Plugin::Folder(folder.into()));
         self
     }
 

@@ -33,7 +33,8 @@ pub(crate) struct Plan {
 pub(crate) struct Install {
     pub hooks: Vec<Hook>,
     pub hooks_file: Option<PathBuf>,
-    pub plugin: Option<Plugin>,
+    /// The first is the one under test.
+    pub plugins: Vec<Plugin>,
     pub plugin_packages: Vec<String>,
     pub project: Option<PathBuf>,
     /// The workspace starts as a small git repository.
@@ -85,8 +86,8 @@ pub(crate) struct Settings {
     pub trusts_project: bool,
     pub distrust: Vec<String>,
     pub disable: Vec<String>,
-    /// Every hook but those of this name is switched off.
-    pub only: Option<String>,
+    /// Every hook but those of these names is switched off, if there is a name.
+    pub only: Vec<String>,
     pub starts_plugin_mcp: bool,
     pub starts_project_mcp: bool,
     /// The MCP servers and the notify program of the home and of the managed config are left on.
@@ -157,11 +158,11 @@ impl Plan {
 
 impl Install {
     pub fn npm_packages(&self) -> impl Iterator<Item = &String> {
-        let plugin = match &self.plugin {
-            Some(Plugin::Npm(plugin)) => Some(&plugin.npm),
-            _ => None,
-        };
-        plugin.into_iter().chain(&self.plugin_packages)
+        let plugins = self.plugins.iter().filter_map(|plugin| match plugin {
+            Plugin::Npm(plugin) => Some(&plugin.npm),
+            Plugin::Folder(_) => None,
+        });
+        plugins.chain(&self.plugin_packages)
     }
 }
 
@@ -192,6 +193,7 @@ impl Step {
             Some(HookExpectation::Runs(runs)) => runs.len().max(1),
             _ => 1,
         };
+        let is_read: BTreeSet<_> = expect.paths_to_read().collect();
         Self {
             action: turn.action,
             prompt: turn.prompt.clone(),
@@ -204,7 +206,7 @@ impl Step {
             awaits: expect.hook_names().into_iter().map(|(_, name)| (name.clone(), runs_due(name))).collect(),
             awaits_on_screen: expect.screen_shows.clone(),
             awaits_approval: expect.approvals.is_some_and(|count| count > 0),
-            watches: expect.paths().map(|path| (path.clone(), expect.file_contains.contains_key(path))).collect(),
+            watches: expect.paths().map(|path| (path.clone(), is_read.contains(path))).collect(),
             batch: None,
         }
     }
@@ -251,7 +253,7 @@ impl Scenario {
         Install {
             hooks: self.hooks.clone(),
             hooks_file: self.hooks_file.clone(),
-            plugin: self.plugin.clone(),
+            plugins: self.plugins.clone(),
             plugin_packages: self.plugin_packages.clone(),
             project: self.project.clone(),
             repository: self.repository,
@@ -273,6 +275,7 @@ impl Scenario {
             hides_hook_text: !self.hook_text.0,
             shows_stdin: self.show_stdin,
             guard: self.guard.as_ref().map(|guard| guard.redacted(secrets)),
+            known_gap: self.known_gap.as_ref().map(|reason| secrets.hide(reason)),
             ..Expectations::default()
         }
     }

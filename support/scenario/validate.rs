@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    path::{Component, Path},
+    path::{Component, Path, PathBuf},
 };
 
 use super::{Expect, Plugin, Scenario, Settings, Source, Turn};
@@ -40,10 +40,6 @@ fn stays_inside(path: &Path, keys: &[&str]) -> Checked {
     require(inside, keys, || format!("`{}` must be a relative path without `..`", path.display()))
 }
 
-fn plain(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-}
-
 impl Settings {
     /// For settings that came from a command line.
     pub fn validated(&self) -> Result<(), Error> {
@@ -63,7 +59,7 @@ impl Settings {
         require(self.flags.iter().all(|flag| flag.contains('=')), &["flags"], || {
             "each flag is written `key=value`".into()
         })?;
-        require(self.profile.as_deref().is_none_or(plain), &["profile"], || {
+        require(self.profile.as_deref().is_none_or(text::is_a_name), &["profile"], || {
             "a profile's name takes letters, digits, `_` and `-`".into()
         })
     }
@@ -89,13 +85,16 @@ impl Scenario {
         require(self.deadline != Some(0), &["deadline"], || "`deadline` is in seconds, and at least 1".into())?;
         let allowable = |fault: &Fault| Fault::ALLOWABLE.contains(fault);
         require(self.allow.iter().all(allowable), &["allow"], || "that fault cannot be allowed".into())?;
+        require(self.known_gap.as_ref().is_none_or(|reason| !reason.trim().is_empty()), &["known_gap"], || {
+            "`known_gap` says why the scenario fails for now".into()
+        })?;
         self.validate_paths()?;
         self.validate_settings()?;
         self.validate_hooks()?;
         self.validate_ephemeral_threads()?;
-        let mut previous = None;
+        let (mut previous, has_a_stand_in) = (None, self.has_a_stand_in());
         for (index, turn) in self.turns.iter().enumerate() {
-            self.validate_turn(turn, previous).map_err(|mut mistake| {
+            self.validate_turn(turn, previous, has_a_stand_in).map_err(|mut mistake| {
                 mistake.keys.splice(..0, ["turn".to_owned(), index.to_string()]);
                 mistake
             })?;
@@ -127,17 +126,14 @@ impl Scenario {
         {
             require(path.exists(), &[key], || format!("there is no file or folder {}", path.display()))?;
         }
-        let plugin = match &self.plugin {
-            Some(Plugin::Folder(folder)) => Some(folder),
-            Some(Plugin::Npm(plugin)) => stays_inside(&plugin.path, &["plugin"]).map(|()| None)?,
-            None => None,
-        };
-        let folders = [("plugin", plugin), ("project", self.project.as_ref())];
-        for (key, folder) in folders
-            .into_iter()
-            .filter_map(|(key, folder)| Some((key, folder?)))
-            .chain(self.path.iter().map(|folder| ("path", folder)))
-        {
+        let mut folders = self.project.iter().map(|folder| ("project", folder)).collect::<Vec<_>>();
+        for plugin in &self.plugins {
+            match plugin {
+                Plugin::Folder(folder) => folders.push(("plugin", folder)),
+                Plugin::Npm(plugin) => stays_inside(&plugin.path, &["plugin"])?,
+            }
+        }
+        for (key, folder) in folders.into_iter().chain(self.path.iter().map(|folder| ("path", folder))) {
             require(folder.is_dir(), &[key], || format!("there is no folder {}", folder.display()))?;
         }
         self.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
@@ -154,14 +150,14 @@ impl Scenario {
                 format!("`{package}` must be an npm package with its exact version, as in `name@1.2.3`")
             })?;
         }
-        require(self.plugin.is_some() || self.plugin_packages.is_empty(), &["plugin_packages"], || {
+        require(!self.plugins.is_empty() || self.plugin_packages.is_empty(), &["plugin_packages"], || {
             "`plugin_packages` needs a `plugin`".into()
         })?;
         require(!self.repository || self.project.is_none(), &["repository"], || {
             "a `project` is the workspace already".into()
         })?;
         self.plan(&Axis::default()).settings.validate()?;
-        require(self.mcp_tools.iter().all(|tool| plain(&tool.server)), &["mcp_tool"], || {
+        require(self.mcp_tools.iter().all(|tool| text::is_a_name(&tool.server)), &["mcp_tool"], || {
             "a server's name takes letters, digits, `_` and `-`".into()
         })
     }
@@ -180,7 +176,7 @@ impl Scenario {
             require(hook.source != Source::User || self.hooks_file.is_none(), &keys, || {
                 "`hooks_file` is the user-level hooks.json already; give this hook `source = \"user-toml\"`".into()
             })?;
-            require(hook.source != Source::Plugin || self.plugin.is_none(), &keys, || {
+            require(hook.source != Source::Plugin || self.plugins.is_empty(), &keys, || {
                 "`source = \"plugin\"` cannot add to an existing `plugin`".into()
             })?;
         }
@@ -193,7 +189,7 @@ impl Scenario {
     fn validate_hook_name(&self, name: &str, keys: &[&str]) -> Checked {
         require(!name.trim().is_empty(), keys, || "an empty name would pick every hook".into())?;
         let from_files = self.hooks_file.is_some()
-            || self.plugin.is_some()
+            || !self.plugins.is_empty()
             || self.project.is_some()
             || self.managed.is_some()
             || self.setup.is_some()
@@ -212,7 +208,7 @@ impl Scenario {
         })
     }
 
-    fn validate_turn(&self, turn: &Turn, previous: Option<Move>) -> Checked {
+    fn validate_turn(&self, turn: &Turn, previous: Option<Move>, has_a_stand_in: bool) -> Checked {
         let prompts = turn.action == Move::Prompt;
         require(prompts == turn.prompt.is_some(), &[], || "a turn takes either a `prompt` or an `action`".into())?;
         let asks_model = prompts || turn.action == Move::Compact;
@@ -233,9 +229,10 @@ impl Scenario {
         turn.write.keys().try_for_each(|path| stays_inside(path, &["write"]))?;
         turn.expect.paths().try_for_each(|path| stays_inside(path, &["expect"]))?;
         let expect = &turn.expect;
-        let has_plugin = self.plugin.is_some() || self.hooks.iter().any(|hook| hook.source == Source::Plugin);
-        require(has_plugin || !expect.paths().any(|path| path.starts_with("$PLUGIN_DATA")), &["expect"], || {
-            "only a plugin has a `$PLUGIN_DATA`, and this scenario installs none".into()
+        let is_in_a_plugin = |path: &PathBuf| path.starts_with("$PLUGIN_DATA") || path.starts_with("$PLUGIN_ROOT");
+        let has_plugin = !self.plugins.is_empty() || self.hooks.iter().any(|hook| hook.source == Source::Plugin);
+        require(has_plugin || !expect.paths().any(is_in_a_plugin), &["expect"], || {
+            "only a plugin has a `$PLUGIN_DATA` or a `$PLUGIN_ROOT`, and this scenario installs none".into()
         })?;
         says_something(expect.clone())?;
         require(
@@ -248,7 +245,7 @@ impl Scenario {
         }
         turn.interrupt_hook.iter().try_for_each(|name| self.validate_hook_name(name, &["interrupt_hook"]))?;
         let replies = turn.model.as_deref().unwrap_or_default();
-        if self.has_a_stand_in() {
+        if has_a_stand_in {
             require(!needs_history, &["thread"], || "a scenario with `returns` cannot resume or fork".into())?;
             replies.iter().try_for_each(|reply| self.validate_for_a_stand_in(reply))?;
         }
@@ -283,6 +280,10 @@ fn is_a_known_path(path: &str) -> bool {
 /// An expectation that anything would meet proves nothing.
 fn says_something(mut expect: Expect) -> Checked {
     let empty = |key: &str| format!("an empty text in `{key}` would match anything");
+    let counted = "last_request_counts";
+    require(expect.last_request_counts.keys().all(|it| !it.trim().is_empty()), &["expect", counted], || {
+        empty(counted)
+    })?;
     for (key, text) in expect.texts_mut() {
         require(!text.trim().is_empty(), &["expect", key], || empty(key))?;
     }
@@ -311,7 +312,7 @@ fn says_something(mut expect: Expect) -> Checked {
         "a program goes by its name alone, with no folder or argument".into()
     })?;
     let is_named = expect.paths().all(|path| path.components().any(|part| part != Component::CurDir));
-    require(is_named, &["expect"], || "an empty path in `files`, `no_files` or `file_contains` names no file".into())?;
+    require(is_named, &["expect"], || "an empty path names no file".into())?;
     require(expect.stdin.values().all(|fields| !fields.is_empty()), &["expect", "stdin"], || {
         "an empty table in `stdin` would match anything".into()
     })

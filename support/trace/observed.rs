@@ -9,7 +9,7 @@ use crate::{
     domain::{
         event::Event,
         handler::{Handler, Inventory, State},
-        observation::{Collected, Observation},
+        observation::{Collected, Observation, ProcessKey},
         request::ID_PREFIX,
         status::Status,
     },
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The observations that no reported run has claimed yet, by event and command, each with its stdin parsed.
-pub(super) struct Unclaimed<'a>(HashMap<(String, String), VecDeque<(&'a Observation, Value)>>);
+pub(super) struct Unclaimed<'a>(HashMap<ProcessKey, VecDeque<(&'a Observation, Value)>>);
 
 impl<'a> Unclaimed<'a> {
     pub fn of(observations: &'a [Observation]) -> Self {

@@ -112,7 +112,8 @@ impl Writer<'_> {
 
     fn name(&self, event: &str, handler: &Handler) -> String {
         let label = self.short(&handler.label(!self.expectations.hides_hook_text));
-        format!("{}  {label} ({})", self.short(event), self.short(&handler.source.to_string())).trim_start().into()
+        let source = handler.plugin_name.as_ref().map_or(handler.source.to_string(), |name| format!("plugin {name}"));
+        format!("{}  {label} ({})", self.short(event), self.short(&source)).trim_start().into()
     }
 
     fn inactive(&self, handlers: &[Arc<Handler>]) -> Vec<String> {

@@ -158,6 +158,12 @@ impl HookRun {
         self.interpretation.as_ref()?.rewrite.as_ref()
     }
 
+    /// That input, if it differs from the model's. Of a command, only its text.
+    pub fn new_input(&self) -> Option<String> {
+        let (input, given) = (self.rewrite()?, &self.seen.as_ref()?.payload()["tool_input"]);
+        (input != given).then(|| input["command"].as_str().map_or_else(|| input.to_string(), Into::into))
+    }
+
     /// Whether Codex worded `entry` as an error. For some events it passes on the hook's stderr instead.
     pub fn is_codex_error(&self, entry: &Entry) -> bool {
         entry.kind == EntryKind::Error && self.seen.as_ref().is_none_or(|seen| seen.stderr.trim() != entry.text.trim())

@@ -50,7 +50,8 @@ impl Drive<'_> {
             &install.managed,
             &containment.managed,
         ];
-        let has_hooks = install.plugin.is_some() || files.iter().any(|file| file.is_some());
+        let has_plugins = !install.plugins.is_empty() || !self.options.with.is_empty();
+        let has_hooks = has_plugins || files.iter().any(|file| file.is_some());
         let expectations = Expectations {
             turns: vec![Default::default()],
             allow: if has_hooks { Vec::new() } else { vec![Fault::NoHooks] },

@@ -118,7 +118,8 @@ impl Outcome {
     }
 
     pub(crate) fn compare(&self, history: &History, key: &Key) -> Result<Comparison> {
-        history.compare(key, self.whole_trace())
+        // A snapshot of a known gap would record the fault as right.
+        if self.verdict.known_gap.is_some() { Ok(Comparison::Same) } else { history.compare(key, self.whole_trace()) }
     }
 
     /// Fails the outcome unless its trace is the expected one. `help` says how to accept the new trace.
@@ -157,6 +158,7 @@ impl Outcome {
     /// All that is known of the run, with these notes.
     pub(crate) fn story(&self, notes: Vec<Part>) -> Vec<Part> {
         let word = match Ending::of(self.passed(), self.verdict.is_inconclusive()) {
+            Ending::Held if self.verdict.known_gap.is_some() => "failed, as a known gap,",
             Ending::Held => "passed",
             Ending::Failed => "failed",
             Ending::Incomplete => "not tested",

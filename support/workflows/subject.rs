@@ -5,8 +5,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use walkdir::WalkDir;
-
 use crate::{
     codex::{cache, surface::sessions::is_a_session},
     domain::{
@@ -19,9 +17,6 @@ use crate::{
     sandbox::Scratch,
     scenario::{Installer, Plan, Plugin, Scenario},
 };
-
-/// How deep in a package a plugin is looked for.
-const PACKAGE_DEPTH: usize = 6;
 
 /// A plan that installs the hooks as their users would, and has no turn yet.
 pub(crate) struct Installable {
@@ -89,7 +84,7 @@ impl Installable {
             Some((package, scratch)) => {
                 // Nobody knows it by the folder that it was unpacked in.
                 let named = |text: String| text.replace(&*package.to_string_lossy(), "package");
-                let found = in_package(&package)
+                let found = package::subject_in(&package)
                     .map_err(|error| Error::new(named(error.to_string())))
                     .context(given.display())?;
                 (Subject { notes: found.notes.into_iter().map(named).collect(), ..found }, scratch)
@@ -108,7 +103,7 @@ impl Installable {
             installer = package::documented_installer(folder);
         }
         match holds {
-            Holds::Plugin(folder) => plan.install.plugin = Some(Plugin::Folder(root.insert(folder).clone())),
+            Holds::Plugin(folder) => plan.install.plugins.push(Plugin::Folder(root.insert(folder).clone())),
             Holds::Project(folder) => plan.install.project = Some(root.insert(folder).clone()),
             Holds::HooksFile(file) => plan.install.hooks_file = Some(file),
             Holds::Config(file) => plan.install.config_file = Some(file),
@@ -124,36 +119,6 @@ impl Installable {
         }
         Ok(Self { plan, notes, root, installer, _unpacked: scratch })
     }
-}
-
-/// A package often ships its Codex plugin in a subfolder, beside those for other agents.
-fn in_package(package: &Path) -> Result<Subject> {
-    let folders = WalkDir::new(package).max_depth(PACKAGE_DEPTH).sort_by_file_name().into_iter();
-    let folders = folders.filter_entry(|entry| entry.file_type().is_dir() && entry.file_name() != "node_modules");
-    let plugins: Vec<_> = folders
-        .flatten()
-        .map(|entry| entry.into_path())
-        .filter(|it| it.join(".codex-plugin/plugin.json").is_file())
-        .collect();
-    let name = |folder: &PathBuf| folder.strip_prefix(package).unwrap_or(folder).display().to_string();
-    let Some(top) = plugins.iter().min_by_key(|folder| folder.components().count()).filter(|it| *it != package) else {
-        return Subject::at(package);
-    };
-    let (inner, beside): (Vec<_>, Vec<_>) = plugins.iter().filter(|it| *it != top).partition(|it| it.starts_with(top));
-    if !beside.is_empty() {
-        let names: Vec<_> = [top].into_iter().chain(beside).map(name).collect();
-        bail!("it holds several plugins: {}. Unpack it, and name one", names.join(", "));
-    }
-    let mut subject = Subject::at(top)?;
-    let left = if inner.is_empty() {
-        String::new()
-    } else {
-        format!(", and not the {} within it", text::count(inner.len(), "plugin"))
-    };
-    let at_the_top =
-        manifest::path_in(package).map(|_| "; the package's own manifest is not for Codex").unwrap_or_default();
-    subject.notes.push(format!("took the plugin in {}{left}{at_the_top}", name(top)));
-    Ok(subject)
 }
 
 /// Whether `path` is hooks to check, and not scenarios.

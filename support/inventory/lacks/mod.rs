@@ -260,8 +260,8 @@ impl Scene<'_> {
 
     /// The link in the plugin's source through which `file` would have been reached.
     fn dropped_link(&self, file: &Path) -> Option<PathBuf> {
-        let (inside, (_, source)) =
-            (file.strip_prefix(self.handler.plugin_root.as_ref()?).ok()?, self.sources.plugin.as_ref()?);
+        let (inside, source) =
+            (file.strip_prefix(self.handler.plugin_root.as_ref()?).ok()?, self.handler.plugin_source.as_ref()?);
         inside.ancestors().find(|part| *part != Path::new("") && source.join(part).is_symlink()).map(Into::into)
     }
 

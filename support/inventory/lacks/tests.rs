@@ -12,7 +12,7 @@ use crate::{
 
 fn fixture() -> Fixture {
     let mut fixture = Fixture::on(177);
-    fixture.sources.plugin = Some(("demo@shop".into(), fixture.root.join("source")));
+    fixture.sources.plugins = vec![("demo@shop".into(), fixture.root.join("source"))];
     let files = [
         ("ok.sh", "true\n"),
         ("my hooks/ok.sh", "true\n"),

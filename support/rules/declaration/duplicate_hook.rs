@@ -26,7 +26,7 @@ fn check(evidence: &Evidence) -> Vec<Diagnostic> {
         active.flat_map(|handler| occasions(handler, evidence.release).into_iter().map(move |it| (it, handler)));
     // Two plugins can have the same command, and each its own PLUGIN_ROOT.
     let twins = group_by(candidates, |(it, handler)| {
-        let (event, command) = handler.observed_as();
+        let (event, command, _) = handler.observed_as();
         (event, handler.fingerprint.clone().unwrap_or(command), handler.plugin.clone(), it.clone())
     });
     let cause =

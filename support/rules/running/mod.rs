@@ -24,6 +24,7 @@ pub(crate) mod refused_by_codex;
 pub(crate) mod repeated_context;
 mod stray_process;
 mod timed_out;
+mod unguarded_rewrite;
 mod unobserved;
 mod unread_stdin;
 pub(crate) mod withheld;
@@ -49,6 +50,7 @@ pub(super) const RULES: &[&Rule] = &[
     &long_input::RULE,
     &ends_otherwise::RULE,
     &repeated_context::RULE,
+    &unguarded_rewrite::RULE,
     &json_as_context::RULE,
     &context_cut::RULE,
     &prompt_refused::RULE,

@@ -98,12 +98,12 @@ impl Outcome {
                 .or_else(|| those(Got::Unseen, &has_blocked, &none))
         } else if answer.is_a_bad_rewrite() {
             // Codex found no command in the rewrite, and dropped the call.
-            those(Got::Crashed, &|run| rewrite(run).is_some(), &|_| Some(answer.0.into()))
+            those(Got::Crashed, &|run| run.new_input().is_some(), &|_| Some(answer.0.into()))
                 .or_else(|| those(Got::Unseen, &is_unseen, &none))
         } else {
             those(Got::Failed, &has_failed, &none)
                 .or_else(|| those(Got::Unseen, &is_unseen, &none))
-                .or_else(|| those(Got::Rewritten, &|run| rewrite(run).is_some(), &|run| rewrite(run)))
+                .or_else(|| those(Got::Rewritten, &|run| run.new_input().is_some(), &HookRun::new_input))
                 .or_else(|| those(Got::Allowed, &|_| true, &none))
         };
         decided.unwrap_or(Self::plain(match answer {
@@ -121,13 +121,6 @@ fn has_failed(run: &HookRun) -> bool {
 
 fn reason(run: &HookRun) -> Option<String> {
     Some(run.entry(EntryKind::Feedback)?.text.clone())
-}
-
-/// Codex fails a hook whose rewrite it does not accept, and tells of none that it does.
-fn rewrite(run: &HookRun) -> Option<String> {
-    let input = run.rewrite()?;
-    let given = &run.seen.as_ref()?.payload()["tool_input"];
-    (input != given).then(|| input["command"].as_str().map_or_else(|| input.to_string(), Into::into))
 }
 
 /// In a few words, which are the same for every row that a hook fails on in one way.

@@ -1,10 +1,11 @@
 //! The expectations about what a hook wrote, started or tried to reach.
 
 use itertools::Itertools;
-use regex::Regex;
 
-use super::turn::composed;
-use crate::{domain::activity::Activity, trace::HookRun};
+use crate::{
+    domain::{activity::Activity, text},
+    trace::HookRun,
+};
 
 /// How the runs fall short of `patterns`, as the rest of a sentence about their hook.
 pub(super) fn unmet(key: &str, patterns: &[String], runs: &[&HookRun]) -> Option<String> {
@@ -40,7 +41,6 @@ fn done(kind: &str, is_wanted: bool, activity: &Activity) -> Vec<String> {
 
 /// A folder stands for all that is in it.
 fn fits(pattern: &str, name: &str) -> bool {
-    let pattern = composed(pattern.trim().trim_start_matches("./").trim_end_matches('/'));
-    let parts = pattern.split('*').map(regex::escape).join(".*");
-    Regex::new(&format!("(?s)^{parts}(/.*)?$")).is_ok_and(|pattern| pattern.is_match(&composed(name)))
+    let pattern = pattern.trim().trim_start_matches("./").trim_end_matches('/');
+    text::fits_wildcards(pattern, name) || text::fits_wildcards(&format!("{pattern}/*"), name)
 }

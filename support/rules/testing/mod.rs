@@ -1,6 +1,7 @@
 //! The rules about whether a test went as it was written.
 
 mod activity;
+pub(crate) mod closed_gap;
 pub(crate) mod no_hook_ran;
 mod open_route;
 pub(crate) mod probe_left_out;
@@ -22,6 +23,7 @@ pub(super) const RULES: &[&Rule] = &[
     &script_mismatch::RULE,
     &unmet_expectation::RULE,
     &unmet_effect::RULE,
+    &closed_gap::RULE,
     &snapshot::RULE,
     &wrong_row::RULE,
     &open_route::RULE,

@@ -9,6 +9,7 @@ use crate::{
     domain::{
         journal::{Sight, TurnLog},
         status::Status,
+        text::composed,
     },
     rules::{Cause, Diagnostic, Evidence, Rule, causes},
     scenario::Expect,
@@ -26,11 +27,6 @@ pub(super) struct Turn<'a> {
 
 pub(super) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     format!("[{}]", items.into_iter().join(", "))
-}
-
-/// An accent is a part of its letter or a character of its own, as the editor or the file system has it.
-pub(super) fn composed(text: &str) -> String {
-    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text).into()
 }
 
 impl<'a> Turn<'a> {
@@ -55,11 +51,17 @@ impl<'a> Turn<'a> {
         Some(self.unmet(format!("`{key}` cannot be judged")).because(cause))
     }
 
-    /// An expectation may name a path or an id by its token.
     pub fn holds(&self, text: &str, wanted: &str) -> bool {
-        let is_in =
-            |text: &str| text.contains(wanted) || (!wanted.is_ascii() && composed(text).contains(&composed(wanted)));
-        is_in(text) || (wanted.contains('[') && is_in(&self.evidence.masks.apply(text)))
+        text.contains(wanted) || self.count(text, wanted) > 0
+    }
+
+    /// An expectation may name a path or an id by its token.
+    pub fn count(&self, text: &str, wanted: &str) -> usize {
+        let count_in = |text: &str| match wanted.is_ascii() {
+            true => text.matches(wanted).count(),
+            false => composed(text).matches(&composed(wanted)).count(),
+        };
+        count_in(text).max(if wanted.contains('[') { count_in(&self.evidence.masks.apply(text)) } else { 0 })
     }
 
     pub fn runs(&self) -> Vec<RunOnCall<'a>> {

@@ -4,7 +4,13 @@ use itertools::{Either, Itertools};
 
 use super::turn::{Turn, list};
 use crate::{
-    domain::{fault::Fault, journal::Sight, message::Fact, status::TurnStatus, text},
+    domain::{
+        fault::Fault,
+        journal::{MAX_FILE_BYTES, Sight},
+        message::Fact,
+        status::TurnStatus,
+        text,
+    },
     rules::{Diagnostic, Evidence, causes},
     scenario::{Expect, Expectations},
     spec::wording,
@@ -20,7 +26,7 @@ rule! {
 }
 
 fn check(evidence: &Evidence) -> Vec<Diagnostic> {
-    let checks = [warnings, ending, model, counts, calls, screen, files];
+    let checks = [warnings, ending, model, last_request, counts, calls, screen, files, contents];
     let in_turns = Turn::all(&RULE, evidence).flat_map(|turn| checks.iter().flat_map(move |check| check(&turn)));
     in_turns.chain(without_a_thread(evidence)).chain(lost_answer(evidence)).collect()
 }
@@ -89,6 +95,38 @@ fn model(turn: &Turn) -> Vec<Diagnostic> {
             let found = turn.unmet(format!("{complaint} {}", turn.evidence.quoted(text)));
             diagnostics.push(with_its_source(turn, found, text, is_wanted));
         }
+    }
+    diagnostics
+}
+
+fn last_request(turn: &Turn) -> Vec<Diagnostic> {
+    let (expect, journal) = (turn.expect, turn.evidence.journal);
+    if expect.last_request_holds.is_empty() && expect.last_request_counts.is_empty() {
+        return Vec::new();
+    }
+    let Some(inputs) = journal.last_request(turn.index) else {
+        return vec![turn.with_a_run(turn.unmet("it has no last request, for the model was not called"), turn.runs())];
+    };
+    let wishes = expect.last_request_holds.iter().map(|text| (text, None));
+    let mut diagnostics = Vec::new();
+    for (text, wanted) in wishes.chain(expect.last_request_counts.iter().map(|(text, count)| (text, Some(*count)))) {
+        let (actual, quoted) = (inputs.iter().map(|it| turn.count(&it.text, text)).sum(), turn.evidence.quoted(text));
+        let found = turn.unmet(match wanted {
+            None if actual == 0 => format!("its last request does not hold {quoted}"),
+            Some(wanted) if wanted != actual => {
+                format!(
+                    "its last request should hold {quoted} {}, but the count is {actual}",
+                    text::count(wanted, "time")
+                )
+            }
+            _ => continue,
+        });
+        let was_sent = || journal.sent_in(turn.index).iter().any(|(_, input)| turn.holds(&input.text, text));
+        diagnostics.push(match actual {
+            0 if was_sent() => found.showing("seen", "only an earlier request, or a subagent's, held it"),
+            0 => with_its_source(turn, found, text, true),
+            _ => found,
+        });
     }
     diagnostics
 }
@@ -163,20 +201,40 @@ fn screen(turn: &Turn) -> Vec<Diagnostic> {
     turn.expect.screen_shows.iter().filter_map(unmet).collect()
 }
 
+fn should(turn: &Turn, path: &Path, what: &str) -> Diagnostic {
+    turn.unmet(format!("the file `{}` should {what}", path.display()))
+}
+
 fn files(turn: &Turn) -> Vec<Diagnostic> {
     let (expect, files) = (turn.expect, &turn.log.files);
-    let unmet = |path: &Path, what: &str| turn.unmet(format!("the file `{}` should {what}", path.display()));
-    let absent = expect.files.iter().chain(expect.file_contains.keys()).filter(|path| !files.contains_key(*path));
+    let absent = expect.files.iter().chain(expect.paths_to_read()).filter(|path| !files.contains_key(*path));
     let present = expect.no_files.iter().filter(|path| files.contains_key(*path));
-    let mut misplaced = absent.map(|path| unmet(path, "exist")).chain(present.map(|path| unmet(path, "not exist")));
+    let mut misplaced =
+        absent.map(|path| should(turn, path, "exist")).chain(present.map(|path| should(turn, path, "not exist")));
     // The calls are the same for every file.
-    let mut diagnostics =
-        misplaced.next().map(|first| with_calls(turn, first)).into_iter().chain(misplaced).collect_vec();
-    for (path, wanted) in &expect.file_contains {
-        if let Some(content) = files.get(path).filter(|content| !turn.holds(content, wanted)) {
-            let found = unmet(path, &format!("hold {}", turn.evidence.quoted(wanted)));
-            diagnostics.push(found.showing("it holds", turn.evidence.masks.line(content, 300)));
+    misplaced.next().map(|first| with_calls(turn, first)).into_iter().chain(misplaced).collect()
+}
+
+fn contents(turn: &Turn) -> Vec<Diagnostic> {
+    let (expect, mut diagnostics) = (turn.expect, Vec::new());
+    for (path, content) in &turn.log.files {
+        let (wanted, unwanted, lines) =
+            (expect.file_contains.get(path), expect.file_lacks.get(path), expect.file_lines.get(path));
+        let mut unmet = Vec::new();
+        if let Some(text) = wanted.filter(|text| !turn.holds(content, text)) {
+            unmet.push(format!("hold {}", turn.evidence.quoted(text)));
         }
+        if let Some(text) = unwanted.filter(|text| turn.holds(content, text)) {
+            unmet.push(format!("not hold {}", turn.evidence.quoted(text)));
+        }
+        if turn.log.unread_files.contains(path) && (unwanted.is_some() || lines.is_some()) {
+            unmet.push(format!("be a readable file of at most {} MiB, to be judged whole", MAX_FILE_BYTES >> 20));
+        } else if let Some(lines) = lines.filter(|lines| **lines != content.lines().count()) {
+            unmet.push(format!("have {}, but has {}", text::count(*lines, "line"), content.lines().count()));
+        }
+        let found =
+            |what: &String| should(turn, path, what).showing("it holds", turn.evidence.masks.line(content, 300));
+        diagnostics.extend(unmet.iter().map(found));
     }
     diagnostics
 }

@@ -3,7 +3,7 @@ use std::{collections::HashSet, sync::Arc};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::turn::{Turn, composed, list};
+use super::turn::{Turn, list};
 use crate::{
     domain::{event::Event, handler::Handler, journal::Sight, observation::Observation, status::Status, text},
     rules::{Cause, Diagnostic, Evidence, causes},
@@ -50,7 +50,9 @@ fn covers(actual: &Value, expected: &Value) -> bool {
             actual.is_object() && fields.iter().all(|(name, expected)| covers(&actual[name], expected))
         }
         _ if expected == "*" => !actual.is_null(),
-        Value::String(expected) => actual.as_str().is_some_and(|actual| composed(actual) == composed(expected)),
+        Value::String(expected) => {
+            actual.as_str().is_some_and(|actual| text::composed(actual) == text::composed(expected))
+        }
         _ => actual == expected,
     }
 }

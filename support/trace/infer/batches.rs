@@ -9,7 +9,7 @@ use crate::{
         handler::{Handler, State},
         journal::Move,
         message::Run,
-        observation::{Collected, Exit, GAP, Moment, Observation},
+        observation::{Collected, Exit, GAP, Moment, Observation, ProcessKey},
         request::Request,
         status::{RunStatus, Status, TurnStatus},
     },
@@ -115,7 +115,7 @@ fn call_of(seen: &Observation, request: &Request) -> Option<String> {
 /// Async runs are left out, as Codex leaves them out.
 fn attribute<'a>(
     group: &Group<'a>,
-    handlers: &HashMap<(String, String), Vec<&'a Handler>>,
+    handlers: &HashMap<ProcessKey, Vec<&'a Handler>>,
     unknowns: &mut Vec<String>,
 ) -> Vec<(usize, Option<&'a Handler>, &'a Observation)> {
     let mut by_command = group.seen.clone();

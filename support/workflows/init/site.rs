@@ -82,7 +82,7 @@ impl Site {
     fn with(path: &Path, subject: &Installable, folder: Option<&Path>, own: Keys) -> Result<Self> {
         let install = &subject.plan.install;
         let spec = path.to_str().and_then(|it| it.strip_prefix("npm:")).map(cache::pinned_package).transpose()?;
-        let (key, installed) = match (&install.plugin, &install.project, &install.hooks_file) {
+        let (key, installed) = match (install.plugins.first(), &install.project, &install.hooks_file) {
             (Some(Plugin::Folder(folder)), ..) => ("plugin", real(folder)?),
             (_, Some(folder), _) if spec.is_none() => ("project", real(folder)?),
             (.., Some(file)) if spec.is_none() => ("hooks_file", real(file)?),

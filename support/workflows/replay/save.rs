@@ -46,7 +46,7 @@ pub(super) fn turn(replay: &Replay, file: &Path) -> Result<Saved> {
         json!(format!("Turn {number} of {name} meets the hooks as it did when it was saved.")),
     )]);
     keys.extend(site.shared.clone());
-    keys.extend(plan.settings.only.clone().map(|hook| ("only".into(), hook.into())));
+    keys.extend(plan.settings.only.first().map(|hook| ("only".into(), json!(hook))));
     keys.extend([
         ("approval_policy".into(), json!(plan.settings.approval_policy)),
         ("sandbox".into(), json!(plan.settings.sandbox)),

@@ -10,10 +10,12 @@ use serde_json::{Value, json};
 use crate::{
     domain::handler::Handler,
     report::{Part, Test, TestStatus, Tone, snapshot::Key},
-    rules::{Cause, Diagnostic, table::Table},
+    rules::{Cause, Diagnostic, table::Table, testing::closed_gap::KnownGap},
     trace::{Cost, Masks},
     workflows::{catalogue, guard, outcome::Outcome},
 };
+
+const LEFT_OUT: &str = "`only` switched it off";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,6 +23,8 @@ pub(super) enum CaseResult {
     Passed,
     /// It passed, and its snapshot was written.
     Blessed,
+    /// It failed, as it was expected to.
+    KnownGap,
     #[default]
     Skipped,
     Failed,
@@ -56,6 +60,8 @@ pub(super) struct Run {
     pub report: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<Table>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known_gap: Option<KnownGap>,
     /// The hook runs, the calls and the requests, where they were asked for.
     #[serde(flatten)]
     pub whole: Option<Value>,
@@ -76,6 +82,7 @@ impl Run {
         let (verdict, journal) = (&outcome.verdict, &outcome.played.journal);
         let masks = Masks::of(journal);
         let in_short = |why: &Cause| masks.line(why.text.lines().next().unwrap_or_default(), 200);
+        let left_out = journal.inventories.iter().take(1).flat_map(|inventory| &inventory.left_out);
         let mut cost = Cost::default();
         cost.add(journal, &verdict.trace);
         Self {
@@ -87,11 +94,13 @@ impl Run {
             sandbox: outcome.kept().map(Into::into),
             report: if outcome.passed() { String::new() } else { outcome.to_string() },
             guard: verdict.table.clone(),
+            known_gap: verdict.known_gap.clone(),
             rerun: outcome.rerun.clone().filter(|_| !outcome.passed()),
             hooks: verdict
                 .hooks
                 .iter()
                 .map(|it| (Arc::clone(&it.handler), it.why_not_run.as_ref().map(in_short)))
+                .chain(left_out.map(|hook| (Arc::clone(hook), Some(LEFT_OUT.into()))))
                 .collect(),
             ..Self::default()
         }
@@ -117,9 +126,14 @@ impl Case {
         let (word, tone) = match self.result {
             CaseResult::Passed | CaseResult::Skipped => ("PASS", Tone::Good),
             CaseResult::Blessed => ("BLESSED", Tone::Good),
+            CaseResult::KnownGap => ("KNOWN GAP", Tone::Plain),
             CaseResult::Failed => ("FAIL", Tone::Bad),
             CaseResult::Error => ("ERROR", Tone::Bad),
         };
+        if let Some(gap) = &run.known_gap {
+            let faults = gap.faults.iter().map(|fault| format!("{}: {}", fault.label(), fault.summary()));
+            parts.push(Part::text([gap.reason.clone()].into_iter().chain(faults).join("\n")));
+        }
         if run.faults().next().is_none() {
             parts.push(Part::quote(&run.report));
         }
@@ -137,10 +151,16 @@ impl Case {
             (CaseResult::Error, ..) => TestStatus::Error(run.report.clone()),
             (_, Some(fault), _) => TestStatus::failed(fault, run.report.clone()),
             (.., Some(reason)) => TestStatus::Skipped(reason.clone()),
+            _ if let Some(gap) = &run.known_gap => TestStatus::Skipped(format!("a known gap: {}", gap.reason)),
             _ => TestStatus::Passed,
         };
         let output = [run.trace.clone()].into_iter().chain(run.notes().map(Diagnostic::as_a_note)).join("\n");
-        let rows = run.guard.iter().flat_map(|table| guard::tests(&name, table)).collect_vec();
+        let rows = run
+            .guard
+            .iter()
+            .filter(|_| run.known_gap.is_none())
+            .flat_map(|table| guard::tests(&name, table))
+            .collect_vec();
         let own = Test { name, group: entry.file.display().to_string(), seconds: Some(self.seconds), status, output };
         [own].into_iter().chain(rows).collect()
     }

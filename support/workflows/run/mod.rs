@@ -173,6 +173,7 @@ impl Run<'_> {
         case.last.timeline =
             self.timelines.as_ref().map(|all| all.of(case.title(entry), &outcome, &Default::default()));
         case.result = match Ending::of(outcome.passed(), outcome.verdict.is_inconclusive()) {
+            Ending::Held if outcome.verdict.known_gap.is_some() => CaseResult::KnownGap,
             Ending::Held => CaseResult::Passed,
             Ending::Failed => CaseResult::Failed,
             Ending::Incomplete => CaseResult::Error,

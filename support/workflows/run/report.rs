@@ -12,7 +12,6 @@ use crate::{
     domain::{group_by, handler::Handler, text},
     report::{Annotation, Ending, Part, Report, Tone},
     rules::Diagnostic,
-    scenario::Plugin,
     trace::Cost,
     workflows::catalogue::Entry,
 };
@@ -23,6 +22,7 @@ pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64
     let [passed, blessed, skipped, failed, errored] =
         [CaseResult::Passed, CaseResult::Blessed, CaseResult::Skipped, CaseResult::Failed, CaseResult::Error]
             .map(count);
+    let gaps = count(CaseResult::KnownGap);
     let (bad, good): (Vec<_>, Vec<_>) = cases.iter().partition(|case| case.result >= CaseResult::Failed);
     let (unfired, mut told) = (unfired(cases, entries), HashSet::new());
 
@@ -51,6 +51,7 @@ pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64
     let counts = [
         (passed, "passed"),
         (blessed, "blessed"),
+        (gaps, if gaps == 1 { "known gap" } else { "known gaps" }),
         (failed, "failed"),
         (errored, "could not run"),
         (skipped, "skipped"),
@@ -64,7 +65,7 @@ pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64
         verdict: vec![format!("{tally} ({} in {seconds:.1} s)", text::count(runs, "run"))],
         json: json!({
             "ok": bad.is_empty(), "passed": passed, "blessed": blessed, "failed": failed, "errored": errored,
-            "skipped": skipped, "runs": runs,
+            "skipped": skipped, "known_gaps": gaps, "runs": runs,
             "results": cases.iter().map(|case| case.json(&entries[case.entry])).collect_vec(),
             "unfired": unfired,
         }),
@@ -108,14 +109,10 @@ fn unfired(cases: &[Case], entries: &[Entry]) -> Vec<Unfired> {
 }
 
 fn annotations(case: &Case, entry: &Entry) -> Vec<Annotation> {
-    let root = match &entry.scenario.plugin {
-        Some(Plugin::Folder(folder)) => Some(folder.clone()),
-        _ => entry.scenario.project.clone(),
-    };
     let annotation = |fault: &Diagnostic| Annotation {
         diagnostic: fault.clone(),
         scope: case.title(entry),
-        root: root.clone(),
+        root: entry.scenario.project.clone(),
         file: Some(entry.file.clone()),
     };
     case.last.faults().map(annotation).collect()
