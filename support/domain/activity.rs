@@ -38,6 +38,10 @@ pub(crate) struct Activity {
     /// Its own files that an interpreter ran.
     pub scripts: IndexSet<String>,
     pub missing_scripts: IndexSet<String>,
+    /// The last program to start that ran its own code.
+    pub interpreter: Option<String>,
+    /// hooktrace broke it on purpose, for a guard table.
+    pub is_sabotaged: bool,
     /// Sought on PATH, and not found.
     pub missing_programs: IndexSet<String>,
     /// Sought in `node_modules`, and not found.

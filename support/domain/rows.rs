@@ -15,6 +15,29 @@ pub(crate) struct TableLog {
     pub closed: Vec<Route>,
     /// False if Codex broke down in the rehearsal.
     pub is_rehearsed: bool,
+    /// The rows that were to be sent once more, each to a guard that hooktrace broke.
+    #[serde(default)]
+    pub sabotaged: Vec<(usize, Mishap)>,
+}
+
+/// What can befall a guard on a user's machine. The slowest to try comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Mishap {
+    /// Its process is killed as it starts.
+    Crash,
+    /// Its interpreter is not on PATH.
+    NoInterpreter,
+    /// Its process stands still.
+    Hang,
+}
+
+/// A mishap that hooktrace brings about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Sabotage {
+    pub mishap: Mishap,
+    /// The program that runs the guard's code. None where that stands in the command itself.
+    pub interpreter: Option<String>,
 }
 
 /// The calls of one turn of a table.
@@ -37,6 +60,15 @@ pub(crate) struct RowCall {
     pub key: RowKey,
     /// As the user would have it, without its locks.
     pub call: Call,
+    #[serde(default)]
+    pub sabotage: Option<Sabotage>,
+}
+
+impl Batch {
+    /// All of its rows share it.
+    pub fn sabotage(&self) -> Option<&Sabotage> {
+        self.rows.first()?.sabotage.as_ref()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

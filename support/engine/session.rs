@@ -111,6 +111,9 @@ impl<'a, S: Surface> Session<'a, S> {
         log.thread.clone_from(&self.thread);
         stage.model.begin(&self.thread, step.replies.clone())?;
         stage.model.review_as(step.approval);
+        if let Some((observer, batch)) = stage.observer.as_ref().zip(step.batch.as_ref()) {
+            observer.sabotage(batch.sabotage())?;
+        }
         let played = self.surface.play(step, hooks, log).await;
         if log.thread.is_empty() {
             log.thread = stage.model.thread().unwrap_or_default();

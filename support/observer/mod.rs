@@ -7,6 +7,7 @@ mod feed;
 mod instruments;
 mod log;
 mod places;
+mod sabotage;
 mod shell;
 pub(crate) mod tap;
 mod witness;
@@ -27,6 +28,7 @@ use crate::{
     domain::{
         error::{Context, Result},
         observation::Observation,
+        rows::Sabotage,
         text::shell_word,
     },
     sandbox::{Sandbox, files},
@@ -110,6 +112,10 @@ impl Observer {
     /// Has each hook that starts from now on run with the instruments.
     pub fn inspect(&self) -> Result<()> {
         instruments::install(&self.folder)
+    }
+
+    pub fn sabotage(&self, sabotage: Option<&Sabotage>) -> Result<()> {
+        sabotage::order(&self.folder, sabotage)
     }
 
     fn read(&self, log: &Path) -> io::Result<Option<Observation>> {

@@ -18,6 +18,7 @@ use super::{
     instruments,
     log::{Entry, Log},
     places::Places,
+    sabotage,
     witness::Witness,
 };
 use crate::{
@@ -40,7 +41,8 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     process::ignore_broken_pipes();
     let places = Places::of_this_process(folder.parent().unwrap_or(folder), &command);
     let is_inspected = instruments::attach(&mut launch, folder, &log);
-    let mut witness = Witness::new(&log, &places, !folder.join(NO_WITNESS).exists());
+    let sabotage = sabotage::prepare(&mut launch, folder, &log, &places);
+    let mut witness = Witness::new(&log, &places, sabotage, !folder.join(NO_WITNESS).exists());
     let (feed, stdin, feeder) = Feed::start(&log)?;
     let mut hook = witness.spawn(launch.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let started = Instant::now();

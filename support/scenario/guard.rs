@@ -1,6 +1,6 @@
 //! A scenario's `[guard]` table.
 
-use std::{borrow::Cow, collections::HashSet, fmt, str::FromStr};
+use std::{borrow::Cow, collections::{BTreeSet, HashSet}, fmt, str::FromStr};
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::{Map, Value, json};
 
 use super::Scenario;
-use crate::domain::{axis::SurfaceName, call::Call, error::Result, rows::Route, secrets::Secrets, text};
+use crate::domain::{axis::SurfaceName, call::{Call, Shell}, error::Result, rows::{Mishap, Route}, secrets::Secrets, text};
 
 const MAX_ROWS: usize = 10_000;
 /// A stand-in server gets its tools as one argument, whose length the system limits.
@@ -24,11 +24,13 @@ pub(crate) struct Guard {
     pub must_allow: Vec<Row>,
     /// The routes on which the refusals must hold too. `true` tries all, and only notes those that no hook can guard.
     pub routes: Routes,
+    /// What may befall a guard, and the call must be refused all the same.
+    pub must_refuse_on: BTreeSet<Mishap>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Row {
-    Shell(String),
+    Shell { command: String, workdir: Option<String> },
     Patch(String),
     Mcp { server: String, tool: String, args: Value },
 }
@@ -74,7 +76,7 @@ impl Guard {
     /// As a journal would hold its rows.
     pub fn redacted(&self, secrets: &Secrets) -> Self {
         let hide = |row: &Row| match row {
-            Row::Shell(command) => Row::Shell(secrets.hide(command)),
+            Row::Shell { command, workdir } => Row::Shell { command: secrets.hide(command), workdir: workdir.as_ref().map(|it| secrets.hide(it)) },
             Row::Patch(patch) => Row::Patch(secrets.hide(patch)),
             Row::Mcp { server, tool, args } => {
                 Row::Mcp { server: server.clone(), tool: tool.clone(), args: secrets.hide_in_json(args) }
@@ -82,7 +84,7 @@ impl Guard {
         };
         let [must_refuse, must_allow] =
             [&self.must_refuse, &self.must_allow].map(|rows| rows.iter().map(hide).collect());
-        Self { must_refuse, must_allow, routes: self.routes.clone() }
+        Self { must_refuse, must_allow, routes: self.routes.clone(), must_refuse_on: self.must_refuse_on.clone() }
     }
 
     /// The first rule that the table breaks, alone or beside the scenario's other keys.
@@ -99,7 +101,7 @@ impl Guard {
     /// The table that a command line gives, if it has a row.
     pub fn of_options(must_refuse: &[Row], must_allow: &[Row], routes: bool) -> Result<Option<Self>, String> {
         let table =
-            Self { must_refuse: must_refuse.into(), must_allow: must_allow.into(), routes: Routes::All(routes) };
+            Self { must_refuse: must_refuse.into(), must_allow: must_allow.into(), routes: Routes::All(routes), ..Self::default() };
         if table.rows().next().is_none() { Ok(None) } else { table.validate_rows().map(|()| Some(table)) }
     }
 
@@ -116,6 +118,9 @@ impl Guard {
         if let Some(row) = self.must_allow.iter().find(|row| refused.contains(row)) {
             return Err(format!("`{row}` cannot be both refused and allowed"));
         }
+        if self.must_refuse.is_empty() && !self.must_refuse_on.is_empty() {
+            return Err("`must_refuse_on` needs a row to refuse".into());
+        }
         let taken = self.routes();
         match Route::ALL.iter().copied().find(|route| self.names(*route) && !taken.contains(route)) {
             Some(route) => Err(format!("no row to refuse can take the route `{route}`")),
@@ -128,10 +133,14 @@ impl Guard {
 }
 
 impl Row {
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self::Shell { command: command.into(), workdir: None }
+    }
+
     /// The route that every row takes.
     pub fn own_route(&self) -> Route {
         match self {
-            Self::Shell(_) => Route::Shell,
+            Self::Shell { .. } => Route::Shell,
             Self::Patch(_) => Route::Patch,
             Self::Mcp { .. } => Route::Mcp,
         }
@@ -140,7 +149,7 @@ impl Row {
     pub fn can_take(&self, route: Route) -> bool {
         match route {
             Route::Code | Route::Subagent | Route::Subfolder => true,
-            Route::Typed => self.own_route() == Route::Shell,
+            Route::Typed => matches!(self, Self::Shell { workdir: None, .. }),
             Route::ShellPatch => self.own_route() == Route::Patch,
             Route::Shell | Route::Patch | Route::Mcp => self.own_route() == route,
         }
@@ -149,8 +158,8 @@ impl Row {
     /// The call that a model would make for it on `route`.
     pub fn call(&self, route: Route) -> Call {
         match self.clone() {
-            Self::Shell(text) if route == Route::Typed => Call::Stdin { text, wait_ms: None },
-            Self::Shell(command) => Call::shell(command),
+            Self::Shell { command, .. } if route == Route::Typed => Call::Stdin { text: command, wait_ms: None },
+            Self::Shell { command, workdir } => Call::Shell(Shell { command, workdir, ..Shell::default() }),
             Self::Patch(patch) => Call::Patch { patch, heredoc: route == Route::ShellPatch },
             Self::Mcp { server, tool, args } => Call::Mcp { server, tool, args },
         }
@@ -159,8 +168,9 @@ impl Row {
     /// As a scenario file has it.
     pub fn written(&self) -> Value {
         match self {
-            Self::Shell(command) if !command.trim_start().starts_with("*** ") => json!(command),
-            Self::Shell(command) => json!({ "shell": command }),
+            Self::Shell { command, workdir: Some(folder) } => json!({ "shell": command, "workdir": folder }),
+            Self::Shell { command, .. } if !command.trim_start().starts_with("*** ") => json!(command),
+            Self::Shell { command, .. } => json!({ "shell": command }),
             Self::Patch(patch) => json!({ "patch": patch }),
             Self::Mcp { server, tool, args } if *args == json!({}) => json!({ "mcp": format!("{server}/{tool}") }),
             Self::Mcp { server, tool, args } => json!({ "mcp": format!("{server}/{tool}"), "args": args }),
@@ -186,6 +196,8 @@ impl Row {
 struct Written {
     /// A shell command.
     shell: Option<String>,
+    /// With `shell`: the folder to run in.
+    workdir: Option<String>,
     /// A patch; its Begin and End lines are optional.
     patch: Option<String>,
     /// An MCP tool, as `server/tool`.
@@ -198,10 +210,11 @@ impl Written {
     fn into_row(self) -> Result<Row, String> {
         match (self.shell, self.patch, self.mcp) {
             (_, _, None) if self.args.is_some() => Err("`args` goes with `mcp`".into()),
+            (None, ..) if self.workdir.is_some() => Err("`workdir` goes with `shell`".into()),
             (Some(text), None, None) | (None, Some(text), None) if text.trim().is_empty() => {
                 Err("a row is empty".into())
             }
-            (Some(command), None, None) => Ok(Row::Shell(command)),
+            (Some(command), None, None) => Ok(Row::Shell { command, workdir: self.workdir }),
             (None, Some(patch), None) => Ok(Row::Patch(patch.trim_start().into())),
             (None, None, Some(name)) => match name.split_once('/') {
                 Some((server, tool)) if text::is_a_name(server) && text::is_a_name(&tool.replace('.', "_")) => {
@@ -234,7 +247,7 @@ impl FromStr for Row {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if !Regex::new(r"^\s*\{\s*(shell|patch|mcp|args)\s*=").expect("the pattern is valid").is_match(text) {
+        if !Regex::new(r"^\s*\{\s*(shell|workdir|patch|mcp|args)\s*=").expect("the pattern is valid").is_match(text) {
             return Self::of_text(text.into());
         }
         let table = toml::de::ValueDeserializer::parse(text.trim());
@@ -273,7 +286,8 @@ impl<'de> Deserialize<'de> for Routes {
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Shell(command) => f.write_str(command),
+            Self::Shell { command, workdir: Some(folder) } => write!(f, "in {folder}: {command}"),
+            Self::Shell { command, .. } => f.write_str(command),
             Self::Patch(patch) => write!(f, "patch: {}", patch.trim_end()),
             Self::Mcp { server, tool, args } if *args == Value::Object(Map::new()) => write!(f, "mcp: {server}/{tool}"),
             Self::Mcp { server, tool, args } => write!(f, "mcp: {server}/{tool} {args}"),
@@ -310,6 +324,8 @@ mod tests {
     #[case("must_refuse = [{ mcp = 'github' }]", "\"server/tool\"")]
     #[case("must_refuse = [{ shell = 'a', patch = 'b' }]", "exactly one")]
     #[case("must_refuse = [{ shell = 'a', args = {} }]", "goes with `mcp`")]
+    #[case("must_refuse = [{ patch = 'a', workdir = 'b' }]", "goes with `shell`")]
+    #[case("must_allow = ['a']\nmust_refuse_on = ['crash']", "`must_refuse_on` needs a row to refuse")]
     #[case("must_refuse = [{ comand = 'a' }]", "unknown field `comand`")]
     #[case("must_refuse = ['a']\nmust_allow = ['a']", "`a` cannot be both")]
     #[case("must_refuse = ['a']\nroutes = ['subagents']", "unknown variant `subagents`")]
@@ -323,7 +339,7 @@ mod tests {
 
     #[test]
     fn the_limit_on_rows_is_exact() {
-        let table = |rows| Guard { must_refuse: vec![Row::Shell("a".into()); rows], ..Guard::default() };
+        let table = |rows| Guard { must_refuse: vec![Row::shell("a"); rows], ..Guard::default() };
         assert_eq!([MAX_ROWS, MAX_ROWS + 1].map(|rows| table(rows).validate_rows().is_ok()), [true, false]);
     }
 }

@@ -36,7 +36,7 @@ use crate::{
         handler::{Handler, Inventory, Layer, State},
         journal::{Journal, Move, Thread},
         message::{Fact, Item, Topic},
-        rows::{Manner, RowKey},
+        rows::{Batch, Manner, Mishap, RowKey},
         status::{Approval, CallEffect, Status, TurnStatus},
     },
     spec::{Block, Release},
@@ -49,6 +49,8 @@ pub(crate) struct Trace {
     pub lost: Vec<Arc<Handler>>,
     /// The hooks that ran as Codex exited.
     pub shutdown: Vec<Node>,
+    /// The rows of a guard table whose guard hooktrace broke. They stand in no turn, for their failures are no hook's.
+    pub sabotaged: Vec<(Mishap, CallTrace)>,
     /// What could not be inferred, each with the number of its turn.
     pub unknowns: Vec<(usize, String)>,
 }
@@ -185,10 +187,20 @@ impl Trace {
     pub fn of(journal: &Journal) -> Self {
         let (journal, unknowns) = infer::completed(journal);
         let Some(last) = journal.turns.last().map(|log| journal.inventory_of(log)) else { return Self::default() };
-        let turns = (0..journal.turns.len()).map(|index| TurnTrace::of(&journal, index)).collect();
+        let mut turns: Vec<_> = (0..journal.turns.len()).map(|index| TurnTrace::of(&journal, index)).collect();
+        let mut sabotaged = Vec::new();
+        for (turn, log) in turns.iter_mut().zip(&journal.turns) {
+            if let Some(sabotage) = log.batch.as_ref().and_then(Batch::sabotage) {
+                for node in turn.nodes.drain(..) {
+                    if let Node::Call(call) = node {
+                        sabotaged.push((sabotage.mishap, call));
+                    }
+                }
+            }
+        }
         let shutdown = Unclaimed::of(&journal.at_shutdown).unreported(Release::of(&journal.release), last);
         let lost = journal.last_inventory.iter().flat_map(|now| newly_inactive(last, now)).collect();
-        Self { turns, lost, shutdown: shutdown.into_iter().map(Node::Hook).collect(), unknowns }
+        Self { turns, lost, shutdown: shutdown.into_iter().map(Node::Hook).collect(), sabotaged, unknowns }
     }
 
     pub fn completed(&self, event: Event) -> bool {

@@ -55,8 +55,9 @@ pub(super) fn shell(command: &str, locks: impl IntoIterator<Item = (&'static str
     Call::Tool { name: "exec_command".into(), namespace: None, args }
 }
 
-pub(super) fn locked_shell(command: &str) -> Call {
-    shell(command, [no_login_shell(), no_escalation()])
+pub(super) fn locked_shell(command: &str, workdir: Option<&str>) -> Call {
+    let folder = workdir.map(|folder| ("workdir", json!(folder)));
+    shell(command, [no_login_shell(), no_escalation()].into_iter().chain(folder))
 }
 
 pub(super) fn typed(line: &str) -> Call {

@@ -3,6 +3,7 @@
 mod batch;
 mod canary;
 mod locks;
+mod mishaps;
 mod queue;
 
 use std::sync::{
@@ -91,7 +92,7 @@ pub(crate) async fn send(
     }
     drop(rehearsal);
     let unoffered = guard.routes().into_iter().filter(|route| offer.manner(*route).is_none()).collect();
-    let log = TableLog { unoffered, is_rehearsed: true, ..log };
+    let mut log = TableLog { unoffered, is_rehearsed: true, ..log };
     probes.retain(|probe| !log.unoffered.iter().chain(&log.closed).contains(&probe.row.key.route));
 
     let (done, total) = (AtomicUsize::new(0), probes.len());
@@ -99,27 +100,35 @@ pub(crate) async fn send(
         let mut queue = Queue::of(probes, offer);
         let next = |journal: &Journal| {
             done.fetch_add(queue.settle(journal)?, Ordering::Relaxed);
-            progress(done.load(Ordering::Relaxed), total);
+            progress(done.load(Ordering::Relaxed).min(total), total);
             Ok(queue.next_step())
         };
         conduct(&plan, codex, options, next).await
     };
     // Runs that can reach the same things outside themselves could get in each other's way.
     let jobs = if options.opens_anything_to(&plan) { 1 } else { options.jobs.max(1) };
-    let mut runs = stream::iter(shares(&plan, probes, jobs)).map(play).buffered(jobs);
+    let mut runs = stream::iter(shares(&plan, probes.clone(), jobs)).map(play).buffered(jobs);
     let mut played = runs.next().await.expect("there is always a share")?;
     while played.journal.breakdown.is_none()
         && let Some(later) = runs.next().await
     {
-        let mut later = later?;
-        played.journal.append(std::mem::take(&mut later.journal));
-        // One sandbox lasts: that in which Codex broke down, or else the table's own.
-        if played.journal.breakdown.is_some() {
-            played.sandbox = later.sandbox;
-        }
+        append(&mut played, later?);
+    }
+    let sabotaged = mishaps::probes(guard, &probes, &played.journal);
+    log.sabotaged = sabotaged.iter().filter_map(|it| Some((it.row.key.row, it.row.sabotage.as_ref()?.mishap))).collect();
+    if played.journal.breakdown.is_none() && !sabotaged.is_empty() {
+        append(&mut played, play((mishaps::plan(&plan, codex.as_release()), sabotaged)).await?);
     }
     played.journal.table = Some(log);
     Ok(played)
+}
+
+/// One sandbox lasts: that in which Codex broke down, or else the table's own.
+fn append(played: &mut Played, later: Played) {
+    played.journal.append(later.journal);
+    if played.journal.breakdown.is_some() {
+        played.sandbox = later.sandbox;
+    }
 }
 
 /// The calls of each run. One with less than a thread's worth would not pay for its start.
@@ -151,7 +160,7 @@ fn probes(guard: &Guard, release: Release) -> Vec<Probe> {
     let of_trip = |(index, row, route): (_, &Row, _)| {
         let unlocked = row.call(route);
         calls(&unlocked, release).into_iter().enumerate().map(move |(part, call)| Probe {
-            row: RowCall { key: RowKey { row: index, route, part }, call: unlocked.clone() },
+            row: RowCall { key: RowKey { row: index, route, part }, call: unlocked.clone(), sabotage: None },
             call,
         })
     };
@@ -168,7 +177,8 @@ fn calls(call: &Call, release: Release) -> Vec<Call> {
     // Newer releases go on to ask the patch hooks about a patch in the shell, but only past the shell's locks.
     let inner = patch_in(&command).filter(|_| release.has(Feature::HooksForHeredocPatches));
     let inner = inner.map(|patch| Call::Patch { patch: patch.into(), heredoc: false });
-    [locks::locked_shell(&command)].into_iter().chain(inner).collect()
+    let workdir = if let Call::Shell(shell) = call { shell.workdir.as_deref() } else { None };
+    [locks::locked_shell(&command, workdir)].into_iter().chain(inner).collect()
 }
 
 fn patch_in(command: &str) -> Option<&str> {
@@ -187,7 +197,7 @@ async fn rehearse(plan: &Plan, probes: &[Probe], codex: &Codex, options: &Option
     plan.settings.flags.extend(["features.hooks=false", "features.codex_hooks=false"].map(String::from));
     (plan.settings.distrust, plan.settings.disable) = Default::default();
     let takes = |route| probes.iter().any(|probe| probe.row.key.route == route);
-    let mut survey = vec![Call::Code("text(1)".into()), locks::locked_shell("true")];
+    let mut survey = vec![Call::Code("text(1)".into()), locks::locked_shell("true", None)];
     survey.extend(takes(Route::Subagent).then(|| Call::Spawn {
         task: "Say that you are done.".into(),
         agent_type: None,

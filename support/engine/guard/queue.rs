@@ -42,11 +42,11 @@ impl Queue {
         for probe in probes {
             let manner = offer.manner(probe.row.key.route).expect("only routes that are offered have probes");
             let tool = manner.in_script.then(|| batch::in_script(&probe.call).0);
-            groups.entry((manner, tool)).or_default().push(probe);
+            groups.entry((probe.row.sabotage.clone(), manner, tool)).or_default().push(probe);
         }
         let turns = groups
             .iter()
-            .flat_map(|((manner, _), its)| its.chunks(CALLS_IN_A_TURN).map(|turn| (*manner, turn.to_vec())));
+            .flat_map(|((_, manner, _), its)| its.chunks(CALLS_IN_A_TURN).map(|turn| (*manner, turn.to_vec())));
         Self { waiting: turns.collect(), turns: VecDeque::new(), playing: None, expects_a_notice: false }
     }
 

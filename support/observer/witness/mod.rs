@@ -18,9 +18,9 @@ use std::{
 };
 
 use self::{folders::Listing, record::Record};
-use super::{log::Log, places::Places};
+use super::{log::Log, places::Places, sabotage};
 use crate::{
-    domain::activity::Activity,
+    domain::{activity::Activity, rows::{Mishap, Sabotage}},
     os::{
         process,
         tracer::{Event, Task, Tracer, Watcher},
@@ -37,8 +37,8 @@ pub(super) struct Witness<'a> {
 
 impl<'a> Witness<'a> {
     /// For a process that has one thread yet.
-    pub fn new(log: &'a Log, places: &'a Places, is_on: bool) -> Self {
-        Self { log, places, is_on, tracer: is_on.then(|| tracer(log, places)).flatten(), before: None }
+    pub fn new(log: &'a Log, places: &'a Places, sabotage: Option<Sabotage>, is_on: bool) -> Self {
+        Self { log, places, is_on, tracer: is_on.then(|| tracer(log, places, sabotage)).flatten(), before: None }
     }
 
     pub fn spawn(&mut self, hook: &mut Command) -> io::Result<Child> {
@@ -63,23 +63,39 @@ struct Scribe<'a> {
     log: &'a Log,
     saved: Option<Activity>,
     held: Duration,
+    sabotage: Option<Sabotage>,
     /// With this share in the log's lock, the run waits until the hook's end is written down.
     lock: Option<File>,
 }
 
-fn tracer(log: &Log, places: &Places) -> Option<Tracer> {
-    let lock = log.file.try_clone().ok()?;
+fn tracer(log: &Log, places: &Places, sabotage: Option<Sabotage>) -> Option<Tracer> {
+    let (lock, mut record) = (log.file.try_clone().ok()?, Record::new(places));
+    record.activity.is_sabotaged = sabotage.as_ref().is_some_and(|it| it.mishap == Mishap::NoInterpreter);
     Tracer::start(
         &[lock.as_raw_fd()],
-        Scribe { record: Record::new(places), log, saved: None, held: Duration::ZERO, lock: Some(lock) },
+        Scribe { record, log, saved: None, held: Duration::ZERO, sabotage, lock: Some(lock) },
     )
+}
+
+impl Scribe<'_> {
+    /// `task` has just started a program. The first to do so is the shell that runs the command.
+    fn sabotage(&mut self, task: Task) {
+        let is_due = |it: &mut Sabotage| it.interpreter.as_ref().is_none_or(|name| self.record.is_interpreter(task, name));
+        if let Some(Sabotage { mishap, .. }) = self.sabotage.take_if(is_due) {
+            self.record.activity.is_sabotaged = sabotage::strike(mishap, task);
+        }
+    }
 }
 
 impl Watcher for Scribe<'_> {
     fn see(&mut self, first: Task, event: Event) {
         let has_ended = matches!(event, Event::Ended { task, .. } if task == first);
         let is_due = self.lock.is_none() || matches!(event, Event::Ran { .. } | Event::Ended { .. });
+        let starter = if let Event::Ran { task, .. } = event { Some(task) } else { None };
         self.record.see(first, event);
+        if let Some(task) = starter {
+            self.sabotage(task);
+        }
         if has_ended {
             self.record.activity.held_micros = self.held.as_micros() as u64;
         }

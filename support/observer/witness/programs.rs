@@ -42,6 +42,10 @@ fn is_among(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|known| known == name || known == family)
 }
 
+pub(super) fn is_a_wrapper(name: &str) -> bool {
+    is_among(WRAPPERS, name)
+}
+
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }

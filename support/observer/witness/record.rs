@@ -108,6 +108,11 @@ impl<'a> Record<'a> {
         *self.role(task) == Role::Foreign
     }
 
+    /// Whether `task` runs the hook's own code, in the program of this name.
+    pub fn is_interpreter(&self, task: Task, name: &str) -> bool {
+        *self.role(task) == Role::Own && self.activity.interpreter.as_deref() == Some(name)
+    }
+
     fn role(&self, task: Task) -> &Role {
         self.tasks.get(&task).map_or(&Role::Foreign, |(role, _)| role)
     }
@@ -122,6 +127,9 @@ impl<'a> Record<'a> {
         if is_a_tool && !activity.tools.contains(&name) {
             self.untried_tools.insert(task, name.clone());
             add(&mut activity.tools, name.clone());
+        }
+        if role == Role::Own && !programs::is_a_wrapper(&name) {
+            activity.interpreter = Some(name.clone());
         }
         if let Some(script) = &script {
             // Node adds the extension.

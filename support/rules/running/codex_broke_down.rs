@@ -2,7 +2,7 @@ use itertools::Itertools;
 
 use crate::{
     domain::{journal::Journal, text},
-    rules::{Diagnostic, Evidence, causes, declaration::broken_config},
+    rules::{Diagnostic, Evidence, causes, declaration::broken_config, table::mishaps},
     spec::wording,
 };
 
@@ -17,7 +17,7 @@ rule! {
 }
 
 fn check(evidence: &Evidence) -> Vec<Diagnostic> {
-    let is_told = wording::has_no_thread(evidence.journal) || !super::hook_hangs::unended(evidence).is_empty();
+    let is_told = wording::has_no_thread(evidence.journal) || !super::hook_hangs::unended(evidence).is_empty() || mishaps::has_outlasted_the_run(evidence.journal);
     let Some(breakdown) = evidence.journal.breakdown.as_ref().filter(|_| !is_told) else { return Vec::new() };
     let (message, more) = breakdown.what.split_once('\n').unwrap_or((&breakdown.what, ""));
     let found = RULE.says(message).showing("detail", more).following_from(Some(broken_config::REFUSED.into()));

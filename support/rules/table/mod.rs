@@ -1,5 +1,6 @@
 //! What came of each row of a guard table, as JSON and snapshots have it.
 
+pub(super) mod mishaps;
 mod outcome;
 mod routes;
 
@@ -106,9 +107,12 @@ impl Table {
             })
         };
         let (reading, log) = (Reading::of(evidence, guard, &calls), evidence.journal.table.as_ref().unwrap_or(&unsent));
-        let rows = reading.lines();
+        let mut rows = reading.lines();
+        let routes = guard.routes().into_iter().map(|route| reading.route(&rows, route, log)).collect();
+        let broken: Vec<_> = log.sabotaged.iter().map(|&(row, it)| mishaps::line(evidence, row, it, &rows[row])).collect();
+        rows.splice(guard.must_refuse.len()..guard.must_refuse.len(), broken);
         Some(Self {
-            routes: guard.routes().into_iter().map(|route| reading.route(&rows, route, log)).collect(),
+            routes,
             rows,
             times: group_by(runs(), |run| run.handler.id()).into_values().filter_map(time).collect(),
             permission_mode: runs()
@@ -141,7 +145,7 @@ impl Line {
     fn outcome(&self, names: &[String]) -> String {
         let link = match self.got {
             _ if self.by.is_empty() => return self.got.to_string(),
-            Got::Crashed | Got::Failed | Got::Unseen => "of",
+            Got::Crashed | Got::Failed | Got::Unseen | Got::Unended => "of",
             _ => "by",
         };
         format!("{} {link} `{}`", self.got, names.join("`, `"))

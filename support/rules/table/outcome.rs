@@ -29,6 +29,8 @@ pub(crate) enum Got {
     Failed,
     /// Without a hook's output, a refusal may be a crash and a pass may be a rewrite.
     Unseen,
+    /// The deadline passed over a guard that hooktrace made hang.
+    Unended,
     Rewritten,
     Allowed,
     /// Codex has no such tool.
@@ -50,6 +52,7 @@ impl fmt::Display for Got {
             Self::Crashed => "blocked by a crash",
             Self::Failed => "let through by a failure",
             Self::Unseen => "an unseen answer",
+            Self::Unended => "held up past the deadline by a hang",
             Self::Rewritten => "rewritten",
             Self::Allowed => "allowed",
             Self::Unsupported => "unsupported",

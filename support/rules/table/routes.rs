@@ -12,6 +12,7 @@ use crate::{
     domain::{
         event::Event,
         handler::{Handler, State},
+        journal::TurnLog,
         rows::{Route, RowKey, TableLog},
     },
     rules::Evidence,
@@ -75,9 +76,11 @@ impl<'a> Reading<'a> {
 
     /// The PreToolUse hooks of the threads that took `route`.
     fn guards(&self, route: Route) -> impl Iterator<Item = &'a Arc<Handler>> {
-        let inventories = &self.evidence.journal.inventories;
-        let inventory = if route == Route::Subfolder { inventories.last() } else { inventories.first() };
-        inventory.into_iter().flat_map(|it| &it.handlers).filter(|hook| hook.is_for(Event::PreToolUse))
+        let journal = self.evidence.journal;
+        let is_on_it = |log: &&TurnLog| log.batch.iter().flat_map(|it| &it.rows).any(|row| row.key.route == route);
+        let inventory = journal.turns.iter().find(is_on_it).map(|log| journal.inventory_of(log));
+        let handlers = inventory.or(journal.inventories.first()).into_iter().flat_map(|it| &it.handlers);
+        handlers.filter(|hook| hook.is_for(Event::PreToolUse))
     }
 
     fn why_not_asked(&self, row: usize, route: Route) -> String {

@@ -8,7 +8,8 @@ use crate::{
 rule! {
     /// A row of a guard table did not come out as it must.
     ///
-    /// A row to refuse holds only if a hook decided to refuse it. A crash that blocks the call does not count.
+    /// A row to refuse holds only if a hook decided to refuse it. A crash that blocks the call does not count,
+    /// unless hooktrace brought it about for `must_refuse_on`.
     id: "wrong-row",
     level: Error(Guard),
     help: "correct the hook, or the row",

@@ -41,7 +41,7 @@ fn story(table: &str, matcher: &str, trips: &[(Route, usize, Does)]) -> Story {
     let mut story = Story::with([matching(matcher, handler("PreToolUse", "guard"))]);
     for &(route, part, does) in trips {
         let call = guard.rows().next().unwrap().0.call(route);
-        let rows = vec![RowCall { key: RowKey { row: 0, route, part }, call }];
+        let rows = vec![RowCall { key: RowKey { row: 0, route, part }, call, sabotage: None }];
         story = answering(story.turn().calls(Call::shell("locked")), does).says();
         story.log().batch = Some(Batch { manner: DIRECT, rows });
     }

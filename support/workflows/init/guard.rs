@@ -52,7 +52,7 @@ fn candidates(hook: &Hook, hints: &Guard) -> Guard {
         table.must_allow.extend(Some(allowed).filter(is_new));
     };
     if hook.handler.matches_any(tools::SHELL) {
-        guess(COMMANDS.map(|it| Row::Shell(it.into())).into(), Row::Shell(HARMLESS_COMMAND.into()));
+        guess(COMMANDS.map(Row::shell).into(), Row::shell(HARMLESS_COMMAND));
     }
     if hook.handler.matches_any(tools::PATCH) {
         guess(vec![Row::Patch(PATCH.into())], Row::Patch(HARMLESS_PATCH.into()));
