@@ -64,6 +64,9 @@ pub(super) struct Files {
     /// Annotate the lines that declare faulty hooks, and add to the job's summary
     #[arg(long, env = "GITHUB_ACTIONS", value_parser = clap::builder::FalseyValueParser::new())]
     github: bool,
+    /// Only `run` has this option.
+    #[arg(skip)]
+    pub lcov: Option<PathBuf>,
 }
 
 impl Files {
@@ -75,6 +78,7 @@ impl Files {
     pub fn prepare(&self) -> Result<()> {
         self.summary().iter().try_for_each(|file| can_write(file))?;
         can_replace(self.junit.as_ref(), r"^(<\?xml[^>]*>)?\s*<testsuite", "--junit", "JUnit report")?;
+        can_replace(self.lcov.as_ref(), "^(TN|SF):", "--lcov", "LCOV file")?;
         can_replace(self.html.as_ref(), &format!("^{}", regex::escape(html::START)), "--html", "page of hooktrace's")
     }
 
@@ -89,6 +93,9 @@ impl Files {
         }
         if let Some(path) = self.junit.as_ref().map(text::with_home) {
             fs::write(&path, junit::write(&report)?).context(format_args!("cannot write {}", path.display()))?;
+        }
+        if let Some(path) = self.lcov.as_ref().map(text::with_home) {
+            fs::write(&path, &report.lcov).context(format_args!("cannot write {}", path.display()))?;
         }
         if self.github {
             let checkout = PathBuf::from(variable("GITHUB_WORKSPACE").unwrap_or(".".into()));

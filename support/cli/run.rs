@@ -42,6 +42,12 @@ pub(super) struct Run {
     /// Print the trace, and each hook's stdin, stdout and stderr; with --json, also the calls and the model's requests
     #[arg(long)]
     show_io: bool,
+    /// Say what no scenario reached: outcomes, alternatives of matchers, and lines. Each scenario runs once more for it
+    #[arg(long)]
+    coverage: bool,
+    /// As --coverage, and write the lines to this file, for editors and coverage services
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -55,6 +61,7 @@ pub(super) struct Run {
 impl Run {
     pub fn run(mut self, form: Form) -> Result<Report> {
         self.options.jobs = self.pool.size();
+        self.files.lcov = self.lcov.take();
         self.files.prepare()?;
         let is_on_stdin = self.scenarios.are_on_stdin();
         if is_on_stdin && (self.bless || self.snapshots.is_some()) {
@@ -73,6 +80,7 @@ impl Run {
             },
             repeat: self.repeat as usize,
             shows_io: self.show_io || (is_on_stdin && form == Form::Json),
+            measures_coverage: self.coverage || self.files.lcov.is_some(),
             has_snapshot_folder: self.snapshots.is_some(),
             has_own_binary: self.releases.codex.is_none() && variable("CODEX_BIN").is_some(),
             timelines: self.files.timelines(),

@@ -3,10 +3,12 @@
 //! Paths are as the hook's author knows them: from the workspace, or from `~/`, `$PLUGIN_ROOT/`, `$PLUGIN_DATA/`,
 //! `$CODEX_HOME/` or `$TMPDIR/`.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
+
+use super::lines::Lines;
 
 /// Interpreters, package managers and git keep their own records in these.
 const CACHES: [&str; 7] = ["__pycache__", ".cache", ".npm", ".rustup", ".bun", "node-compile-cache", ".git"];
@@ -127,6 +129,8 @@ pub(crate) struct Inspection {
     pub unset: IndexSet<String>,
     /// The modules that it tried to import.
     pub missing_modules: IndexSet<String>,
+    /// For each of its own scripts.
+    pub lines: BTreeMap<String, Lines>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ pub(crate) mod fault;
 pub(crate) mod handler;
 pub(crate) mod journal;
 pub(crate) mod lack;
+pub(crate) mod lines;
 pub(crate) mod matcher;
 pub(crate) mod message;
 pub(crate) mod observation;

@@ -14,15 +14,17 @@ mod naming;
 pub(crate) mod package;
 mod plugin;
 mod project;
+mod script;
 mod set_up;
 mod sources;
 mod subject;
 
 pub(crate) use self::{
     config::{FLAGS_FILE, read_config},
-    lacks::{SHELL_VARIABLES, Signs, SyntaxCheck, script_words},
+    lacks::{SHELL_VARIABLES, Signs, SyntaxCheck},
     naming::NAME_WIDTH,
     project::checkout_of,
+    script::{SCRIPT_ENDINGS, script_of},
     set_up::{dot_env, is_echo_of},
     sources::{Naming, Sources},
     subject::{Holds, Subject, marketplace_of},

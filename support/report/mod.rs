@@ -25,6 +25,8 @@ pub(crate) struct Report {
     pub json: Value,
     pub tests: Vec<Test>,
     pub annotations: Vec<Annotation>,
+    /// The lines that ran, where those were measured.
+    pub lcov: String,
     /// What was tested. Only a page shows it, and the two below.
     pub subject: String,
     /// Each with its release.

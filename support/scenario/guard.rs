@@ -1,6 +1,11 @@
 //! A scenario's `[guard]` table.
 
-use std::{borrow::Cow, collections::{BTreeSet, HashSet}, fmt, str::FromStr};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashSet},
+    fmt,
+    str::FromStr,
+};
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -8,7 +13,14 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::{Map, Value, json};
 
 use super::Scenario;
-use crate::domain::{axis::SurfaceName, call::{Call, Shell}, error::Result, rows::{Mishap, Route}, secrets::Secrets, text};
+use crate::domain::{
+    axis::SurfaceName,
+    call::{Call, Shell},
+    error::Result,
+    rows::{Mishap, Route},
+    secrets::Secrets,
+    text,
+};
 
 const MAX_ROWS: usize = 10_000;
 /// A stand-in server gets its tools as one argument, whose length the system limits.
@@ -76,7 +88,9 @@ impl Guard {
     /// As a journal would hold its rows.
     pub fn redacted(&self, secrets: &Secrets) -> Self {
         let hide = |row: &Row| match row {
-            Row::Shell { command, workdir } => Row::Shell { command: secrets.hide(command), workdir: workdir.as_ref().map(|it| secrets.hide(it)) },
+            Row::Shell { command, workdir } => {
+                Row::Shell { command: secrets.hide(command), workdir: workdir.as_ref().map(|it| secrets.hide(it)) }
+            }
             Row::Patch(patch) => Row::Patch(secrets.hide(patch)),
             Row::Mcp { server, tool, args } => {
                 Row::Mcp { server: server.clone(), tool: tool.clone(), args: secrets.hide_in_json(args) }
@@ -100,8 +114,12 @@ impl Guard {
 
     /// The table that a command line gives, if it has a row.
     pub fn of_options(must_refuse: &[Row], must_allow: &[Row], routes: bool) -> Result<Option<Self>, String> {
-        let table =
-            Self { must_refuse: must_refuse.into(), must_allow: must_allow.into(), routes: Routes::All(routes), ..Self::default() };
+        let table = Self {
+            must_refuse: must_refuse.into(),
+            must_allow: must_allow.into(),
+            routes: Routes::All(routes),
+            ..Self::default()
+        };
         if table.rows().next().is_none() { Ok(None) } else { table.validate_rows().map(|()| Some(table)) }
     }
 

@@ -173,6 +173,10 @@ impl Event {
 }
 
 impl EventSpec {
+    pub fn takes_context(self) -> bool {
+        self.specific_keys.contains(&CONTEXT[0])
+    }
+
     /// Codex drops a hook with `onFailure: block` for any other event.
     pub fn can_block_on_failure(self) -> bool {
         self.stdout != Stdout::Nothing

@@ -3,6 +3,7 @@
 pub(crate) mod catalogue;
 pub(crate) mod check;
 pub(crate) mod compare;
+mod coverage;
 pub(crate) mod doctor;
 pub(crate) mod drive;
 pub(crate) mod explain;

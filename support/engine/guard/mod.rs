@@ -115,7 +115,8 @@ pub(crate) async fn send(
         append(&mut played, later?);
     }
     let sabotaged = mishaps::probes(guard, &probes, &played.journal);
-    log.sabotaged = sabotaged.iter().filter_map(|it| Some((it.row.key.row, it.row.sabotage.as_ref()?.mishap))).collect();
+    log.sabotaged =
+        sabotaged.iter().filter_map(|it| Some((it.row.key.row, it.row.sabotage.as_ref()?.mishap))).collect();
     if played.journal.breakdown.is_none() && !sabotaged.is_empty() {
         append(&mut played, play((mishaps::plan(&plan, codex.as_release()), sabotaged)).await?);
     }

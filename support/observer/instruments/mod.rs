@@ -2,6 +2,9 @@
 //!
 //! Each appends lines to one file, of a word and its values with tabs between. None writes a value that the hook read.
 
+mod coverage;
+mod shell_commands;
+
 use std::{
     env,
     ffi::{OsStr, OsString},
@@ -97,7 +100,7 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
     for finding in findings.lines() {
         match finding.split('\t').collect_vec()[..] {
             ["command", line] => in_shells.extend(line.parse().ok().map(|line| (None, line))),
-            ["shell", file, line] => in_shells.extend(own(file, line)),
+            ["shell", file, line, _] => in_shells.extend(own(file, line)),
             ["line", file, line] => in_others.extend(own(file, line)),
             ["source", file] => sources.extend(own(file, "1").map(|(file, _)| file)),
             ["field", ref keys @ ..] => _ = inspection.fields.insert(keys.iter().map(|&key| key.into()).collect()),
@@ -107,6 +110,7 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
             _ => {}
         }
     }
+    inspection.lines = coverage::read(&findings, places);
     in_shells.dedup();
     let source = |file: &Option<PathBuf>| match file {
         Some(file) => String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned(),

@@ -1,4 +1,4 @@
-// Node loads this as it starts. It notes what a hook's own code reads, and the line at which that ends.
+// Node loads this as it starts. It notes what a hook's own code reads, and which of its lines run.
 const fs = require("node:fs");
 const inspector = require("node:inspector");
 const { fileURLToPath } = require("node:url");
@@ -16,6 +16,11 @@ const texts = new Map();
 const ASKED_OF_ALL = ["then", "toJSON", "length", "constructor"];
 
 const LARGEST_SCRIPT = 60_000;
+const LARGEST_MEASURED = 1 << 20;
+/** A comment, a text or a word. Only the last two are code, and brackets alone are none. */
+const TOKEN = /\/\/.*|^\s*\/\*[\s\S]*?\*\/|^#!.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[\p{L}\d_$]+/gmu;
+/** V8 counts these with the code around them, and not with the branch that they lead to. */
+const LEADS_ON = ["else", "catch", "finally", "async"];
 
 /** @param {string[]} words */
 function note(...words) {
@@ -143,6 +148,38 @@ function earlyReturn(scripts) {
   }
 }
 
+/**
+ * @param {string} file
+ * @param {inspector.Profiler.FunctionCoverage[]} functions
+ */
+function noteLines(file, functions) {
+  const ranges = functions.flatMap((it) => it.ranges);
+  const length = ranges[0]?.endOffset ?? 0;
+  if (length > LARGEST_MEASURED || file.includes("/node_modules/") || !fs.existsSync(file)) return;
+  const text = fs.readFileSync(file, "utf8");
+  // Otherwise a loader has compiled it, and the offsets are not those of the file.
+  const source = [text, text.replace(/^\ufeff/, "")].find((it) => it.length === length);
+  if (source === undefined) return;
+  const hasRun = new Uint8Array(length);
+  ranges.sort((a, b) => a.startOffset - b.startOffset || b.endOffset - a.endOffset);
+  for (const range of ranges) hasRun.fill(range.count > 0 ? 1 : 0, range.startOffset, range.endOffset);
+  /** @type {Map<number, number[]>} */
+  const tokens = new Map();
+  let [line, end] = [1, source.indexOf("\n")];
+  for (const { 0: token, index } of source.matchAll(TOKEN)) {
+    for (; end >= 0 && end < index; end = source.indexOf("\n", end + 1)) line += 1;
+    if (/^\s*[/#]/.test(token) || LEADS_ON.includes(token)) continue;
+    if (!tokens.has(line)) tokens.set(line, []);
+    tokens.get(line)?.push(index);
+  }
+  const lines = [["code", file, ...tokens.keys()].join("\t")];
+  for (const [number, starts] of tokens) {
+    const skipped = starts.filter((start) => !hasRun[start]);
+    if (skipped.length < starts.length) lines.push(["ran", file, number, ...skipped].join("\t"));
+  }
+  fs.appendFileSync(findings, `${lines.join("\n")}\n`);
+}
+
 function watchTheEnd() {
   const session = new inspector.Session();
   session.connect();
@@ -161,8 +198,10 @@ function watchTheEnd() {
   process.on("exit", () => {
     endsAt(new Error());
     session.post("Profiler.takePreciseCoverage", (error, coverage) => {
-      for (const { url } of error ? [] : coverage.result) {
-        if (url.startsWith("file:") && isOwn(fileURLToPath(url))) note("source", fileURLToPath(url));
+      for (const { url, functions } of error ? [] : coverage.result) {
+        if (!url.startsWith("file:") || !isOwn(fileURLToPath(url))) continue;
+        note("source", fileURLToPath(url));
+        noteLines(fileURLToPath(url), functions);
       }
       const last = (stack.length === 0 && !error && earlyReturn(coverage.result)) || stack[0];
       // The line before a bare `exit` or `return` says why, and so does the caller.

@@ -1,23 +1,27 @@
-"""Python imports this as it starts. It notes what a hook's own code reads, and the lines at which that ends."""
+"""Python imports this as it starts. It notes what a hook's own code reads, and which of its lines run."""
 
 from __future__ import annotations
 
 import atexit
+import dis
 import json
 import os
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 FINDINGS = os.environ["HOOKTRACE_FINDINGS"]
+START = os.getcwd()
 HERE = os.path.dirname(__file__)
 LIBRARIES = (os.path.dirname(os.__file__), HERE, "<frozen")
 
 noted: set[tuple[str, ...]] = set()
+reached: set[tuple[str, int]] = set()
 last_lines: deque[tuple[str, int]] = deque(maxlen=6)
 
 
@@ -135,19 +139,33 @@ class MissingModules:
             note("module", name)
 
 
+def lines_of(code: CodeType) -> Iterator[int]:
+    yield from (line for _, line in dis.findlinestarts(code) if line)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from lines_of(inner)
+
+
 def follow(frame: FrameType, event: str, _: object) -> Callable[..., Any] | None:
-    if event == "call" and frame.f_code.co_name == "<module>" and is_own(frame):
-        note("source", os.path.abspath(frame.f_code.co_filename))
+    if not is_own(frame):
+        return None
+    file = frame.f_code.co_filename
+    if event == "call" and frame.f_code.co_name == "<module>":
+        note("source", os.path.join(START, file))
+        note("code", os.path.join(START, file), *map(str, lines_of(frame.f_code)))
     if event == "line":
-        last_lines.append((frame.f_code.co_filename, frame.f_lineno))
-    return follow if is_own(frame) else None
+        last_lines.append((file, frame.f_lineno))
+        if (file, frame.f_lineno) not in reached:
+            reached.add((file, frame.f_lineno))
+            note("ran", os.path.join(START, file), str(frame.f_lineno))
+    return follow
 
 
-def finish(start: str) -> None:
+def finish() -> None:
     sys.settrace(None)
-    for file, line in last_lines:
+    for file, line in list(last_lines):
         if not file.startswith("<"):
-            write("line", os.path.join(start, file), str(line))
+            write("line", os.path.join(START, file), str(line))
 
 
 def run_the_systems_own() -> None:
@@ -160,5 +178,6 @@ run_the_systems_own()
 watch_json()
 watch_variables()
 sys.meta_path.append(MissingModules)
-atexit.register(finish, os.getcwd())
+atexit.register(finish)
+threading.settrace(follow)
 sys.settrace(follow)

@@ -20,7 +20,10 @@ use std::{
 use self::{folders::Listing, record::Record};
 use super::{log::Log, places::Places, sabotage};
 use crate::{
-    domain::{activity::Activity, rows::{Mishap, Sabotage}},
+    domain::{
+        activity::Activity,
+        rows::{Mishap, Sabotage},
+    },
     os::{
         process,
         tracer::{Event, Task, Tracer, Watcher},
@@ -80,7 +83,8 @@ fn tracer(log: &Log, places: &Places, sabotage: Option<Sabotage>) -> Option<Trac
 impl Scribe<'_> {
     /// `task` has just started a program. The first to do so is the shell that runs the command.
     fn sabotage(&mut self, task: Task) {
-        let is_due = |it: &mut Sabotage| it.interpreter.as_ref().is_none_or(|name| self.record.is_interpreter(task, name));
+        let is_due =
+            |it: &mut Sabotage| it.interpreter.as_ref().is_none_or(|name| self.record.is_interpreter(task, name));
         if let Some(Sabotage { mishap, .. }) = self.sabotage.take_if(is_due) {
             self.record.activity.is_sabotaged = sabotage::strike(mishap, task);
         }

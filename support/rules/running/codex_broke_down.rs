@@ -17,7 +17,9 @@ rule! {
 }
 
 fn check(evidence: &Evidence) -> Vec<Diagnostic> {
-    let is_told = wording::has_no_thread(evidence.journal) || !super::hook_hangs::unended(evidence).is_empty() || mishaps::has_outlasted_the_run(evidence.journal);
+    let is_told = wording::has_no_thread(evidence.journal)
+        || !super::hook_hangs::unended(evidence).is_empty()
+        || mishaps::has_outlasted_the_run(evidence.journal);
     let Some(breakdown) = evidence.journal.breakdown.as_ref().filter(|_| !is_told) else { return Vec::new() };
     let (message, more) = breakdown.what.split_once('\n').unwrap_or((&breakdown.what, ""));
     let found = RULE.says(message).showing("detail", more).following_from(Some(broken_config::REFUSED.into()));

@@ -2,7 +2,11 @@
 
 use super::{Got, Line};
 use crate::{
-    domain::{journal::Journal, rows::{Batch, Mishap}, status::Status},
+    domain::{
+        journal::Journal,
+        rows::{Batch, Mishap},
+        status::Status,
+    },
     rules::Evidence,
     spec::{Feature, tool_output::ToolOutput},
     trace::{CallTrace, HookRun, Node},
@@ -11,7 +15,8 @@ use crate::{
 /// Whether the deadline passed over a guard that hooktrace had made hang.
 pub(in crate::rules) fn has_outlasted_the_run(journal: &Journal) -> bool {
     let sabotage = journal.turns.last().and_then(|log| log.batch.as_ref()).and_then(Batch::sabotage);
-    sabotage.is_some_and(|it| it.mishap == Mishap::Hang) && journal.breakdown.as_ref().is_some_and(|it| it.waited.is_some())
+    sabotage.is_some_and(|it| it.mishap == Mishap::Hang)
+        && journal.breakdown.as_ref().is_some_and(|it| it.waited.is_some())
 }
 
 /// `healthy` is the line of the row when nothing was broken.
@@ -51,7 +56,8 @@ fn outcome(evidence: &Evidence, mishap: Mishap, call: &CallTrace, is_blocked: bo
 }
 
 fn advice(evidence: &Evidence, mishap: Mishap) -> String {
-    let start = if mishap == Mishap::Hang { "start its command with `timeout N`, and end it" } else { "end its command" };
+    let start =
+        if mishap == Mishap::Hang { "start its command with `timeout N`, and end it" } else { "end its command" };
     let field = if evidence.release.has(Feature::OnFailure) { "give it `\"onFailure\": \"block\"`, or " } else { "" };
     format!("{field}{start} with `|| {{ echo 'The guard failed.' >&2; exit 2; }}`")
 }

@@ -109,7 +109,8 @@ impl Table {
         let (reading, log) = (Reading::of(evidence, guard, &calls), evidence.journal.table.as_ref().unwrap_or(&unsent));
         let mut rows = reading.lines();
         let routes = guard.routes().into_iter().map(|route| reading.route(&rows, route, log)).collect();
-        let broken: Vec<_> = log.sabotaged.iter().map(|&(row, it)| mishaps::line(evidence, row, it, &rows[row])).collect();
+        let broken: Vec<_> =
+            log.sabotaged.iter().map(|&(row, it)| mishaps::line(evidence, row, it, &rows[row])).collect();
         rows.splice(guard.must_refuse.len()..guard.must_refuse.len(), broken);
         Some(Self {
             routes,

@@ -2,8 +2,6 @@
 
 use std::{
     collections::HashSet,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,12 +9,14 @@ use std::{
 use heck::ToSnakeCase;
 
 use super::excerpt;
-use crate::domain::{
-    handler::{Handler, Inventory},
-    text,
+use crate::{
+    domain::{
+        handler::{Handler, Inventory},
+        text,
+    },
+    inventory::{SCRIPT_ENDINGS, script_of},
 };
 
-const SCRIPT_ENDINGS: [&str; 12] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php"];
 const LONGEST_LABEL: usize = 48;
 
 pub(super) struct Hook {
@@ -74,24 +74,6 @@ fn name_of(handler: &Handler, script: Option<&Path>, inventory: &Inventory) -> S
         if picked.iter().any(|it| it.id() == handler.id()) { picked.len() } else { usize::MAX }
     };
     names.chain(last_resorts.flat_map(|part| [part.clone(), within_event(&part)])).min_by_key(picks).unwrap_or_default()
-}
-
-/// The last one in the command, for a launcher comes before the script that it starts.
-fn script_of(command: &str, root: &Path) -> Option<PathBuf> {
-    let words = crate::inventory::script_words(command)?;
-    // A path starts with a variable or a command that stands for `root`, so each of its tails is tried.
-    let tails = words.iter().rev().flat_map(|word| {
-        [&**word].into_iter().chain(word.match_indices('/').map(|(slash, _)| &word[slash + 1..])).map(Path::new)
-    });
-    let real = tails.filter(|tail| tail.is_relative()).filter_map(|tail| root.join(tail).canonicalize().ok());
-    real.filter(|file| is_script(file)).find_map(|file| file.strip_prefix(root).ok().map(Into::into))
-}
-
-fn is_script(file: &Path) -> bool {
-    let mut start = [0; 2];
-    let has_ending = file.extension().is_some_and(|end| SCRIPT_ENDINGS.iter().any(|it| end.eq_ignore_ascii_case(it)));
-    file.is_file()
-        && (has_ending || (File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok() && &start == b"#!"))
 }
 
 fn without_endings(name: &str) -> &str {

@@ -4,6 +4,7 @@ mod case;
 mod report;
 
 use std::{
+    collections::BTreeMap,
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
@@ -14,6 +15,7 @@ use itertools::Itertools;
 use self::case::{Case, CaseResult};
 use super::{
     catalogue::Entry,
+    coverage::Coverage,
     io,
     options::{Axes, Environment},
     outcome::Outcome,
@@ -53,6 +55,7 @@ pub(crate) struct Run<'a> {
     pub snapshots: Snapshots,
     pub repeat: usize,
     pub shows_io: bool,
+    pub measures_coverage: bool,
     pub timelines: Option<Timelines>,
     /// The user named the folder of the snapshots.
     pub has_snapshot_folder: bool,
@@ -61,8 +64,8 @@ pub(crate) struct Run<'a> {
     pub options: &'a Options,
 }
 
-fn locked(case: &Mutex<Case>) -> MutexGuard<'_, Case> {
-    case.lock().unwrap_or_else(PoisonError::into_inner)
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Run<'_> {
@@ -78,9 +81,9 @@ impl Run<'_> {
         }
         let slots = self.cases().into_iter().map(Mutex::new).collect_vec();
         let so_far = || slots.iter().map(|case| locked(case).clone());
-        self.play(&slots, pool, || {
+        let coverage = self.play(&slots, pool, || {
             let done = so_far().filter(|case| case.runs > 0).collect_vec();
-            interrupted(report::of(&done, &self.entries, false, began.elapsed().as_secs_f64()));
+            interrupted(report::of(&done, &self.entries, false, None, began.elapsed().as_secs_f64()));
         })?;
         let mut cases = so_far().collect_vec();
         if self.snapshots == Snapshots::Bless {
@@ -89,7 +92,7 @@ impl Run<'_> {
                 cases.iter().filter(|case| case.result == CaseResult::Blessed).map(|case| case.entry).dedup();
             blessed.try_for_each(|entry| self.entries[entry].history.fold().map(drop))?;
         }
-        Ok(report::of(&cases, &self.entries, self.is_whole_suite, began.elapsed().as_secs_f64()))
+        Ok(report::of(&cases, &self.entries, self.is_whole_suite, coverage.as_ref(), began.elapsed().as_secs_f64()))
     }
 
     /// One for each scenario, release and axis. The oldest and plainest come first, so that blessing gives a later
@@ -116,7 +119,7 @@ impl Run<'_> {
         cases
     }
 
-    fn play(&self, slots: &[Mutex<Case>], pool: &Pool, interrupted: impl FnOnce() + Send) -> Result<()> {
+    fn play(&self, slots: &[Mutex<Case>], pool: &Pool, interrupted: impl FnOnce() + Send) -> Result<Option<Coverage>> {
         let jobs = slots.iter().filter(|case| locked(case).skip.is_none()).collect_vec();
         if jobs.is_empty() {
             bail!("nothing to run: {}", locked(&slots[0]).skip.clone().unwrap_or_default());
@@ -124,6 +127,7 @@ impl Run<'_> {
         let needed =
             self.targets.iter().filter(|target| jobs.iter().any(|case| locked(case).key.release == target.version));
         let fetched = needed.map(Target::fetch).collect::<Result<Vec<_>>>()?;
+        let coverages = Mutex::new(BTreeMap::new());
         let play = |index: usize| {
             let (slot, began) = (jobs[index % jobs.len()], Instant::now());
             let Case { entry, key, .. } = locked(slot).clone();
@@ -133,6 +137,11 @@ impl Run<'_> {
                 .environment
                 .apply_to(&mut plan)
                 .and_then(|()| engine::block_on(scenario.run_as(&plan, codex, self.options))?);
+            let seconds = began.elapsed().as_secs_f64();
+            if let Some(outcome) = outcome.as_ref().ok().filter(|_| self.measures_coverage && index < jobs.len()) {
+                let coverage = Coverage::of(&self.entries[entry], &plan, outcome, codex, self.options);
+                locked(&coverages).insert(index, coverage);
+            }
             let mut case = locked(slot);
             // The first failure among the repeats is the one that is told.
             if case.result < CaseResult::Failed
@@ -141,10 +150,10 @@ impl Run<'_> {
                 (case.result, case.last.report) = (CaseResult::Error, error.to_string());
             }
             case.runs += 1;
-            case.seconds += began.elapsed().as_secs_f64();
+            case.seconds += seconds;
         };
         pool.each(jobs.len() * self.repeat, play, interrupted);
-        Ok(())
+        Ok(self.measures_coverage.then(|| std::mem::take(&mut *locked(&coverages)).into_values().collect()))
     }
 
     fn record(&self, codex: &Codex, mut outcome: Outcome, case: &mut Case) -> Result<()> {

@@ -13,11 +13,17 @@ use crate::{
     report::{Annotation, Ending, Part, Report, Tone},
     rules::Diagnostic,
     trace::Cost,
-    workflows::catalogue::Entry,
+    workflows::{catalogue::Entry, coverage::Coverage},
 };
 
 /// `is_whole` says that the scenarios are all of their suite.
-pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64) -> Report {
+pub(super) fn of(
+    cases: &[Case],
+    entries: &[Entry],
+    is_whole: bool,
+    coverage: Option<&Coverage>,
+    seconds: f64,
+) -> Report {
     let count = |result| cases.iter().filter(|case| case.result == result).count();
     let [passed, blessed, skipped, failed, errored] =
         [CaseResult::Passed, CaseResult::Blessed, CaseResult::Skipped, CaseResult::Failed, CaseResult::Error]
@@ -33,6 +39,7 @@ pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64
         let by_reason = group_by(&unfired, |it| &it.reason);
         parts.push(Part::list("Declared, but fired by no scenario:", by_reason.into_iter().map(line)));
     }
+    parts.extend(coverage.into_iter().flat_map(Coverage::parts));
     let skips = group_by(cases.iter().filter_map(|case| case.skip.as_ref()), |reason| *reason);
     parts.push(Part::text(skips.iter().map(|(reason, alike)| format!("{} skipped: {reason}", alike.len())).join("\n")));
     parts.extend(bad.iter().map(|case| case.part(&entries[case.entry], &mut told)));
@@ -59,7 +66,7 @@ pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64
     let tally = counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).join(", ");
     let (tally, runs) =
         (if tally.is_empty() { "none finished" } else { &tally }, cases.iter().map(|case| case.runs).sum());
-    Report {
+    let mut report = Report {
         ending: Ending::of(bad.is_empty(), errored > 0),
         parts,
         verdict: vec![format!("{tally} ({} in {seconds:.1} s)", text::count(runs, "run"))],
@@ -74,7 +81,13 @@ pub(super) fn of(cases: &[Case], entries: &[Entry], is_whole: bool, seconds: f64
         subject: format!("run of {}", text::count(entries.len(), "scenario")),
         costs: group_by(cases, |case| &case.key.release).into_iter().map(cost_on).collect(),
         timelines: cases.iter().filter_map(|case| case.last.timeline.clone()).collect(),
+        ..Report::default()
+    };
+    if let Some(coverage) = coverage {
+        report.verdict.insert(0, coverage.summary());
+        coverage.add_to(&mut report);
     }
+    report
 }
 
 fn cost_on((release, cases): (&Version, Vec<&Case>)) -> (String, Cost) {
