@@ -97,12 +97,12 @@ pub(super) fn release(version: &Version) -> Result<PathBuf> {
     let folder = root()?.join("codex").join(format!("{version}-{platform}"));
     match download(&format!("@openai/codex@{version}-{platform}"), &folder, npm::untar) {
         Ok(()) => Ok(folder),
-        Err(Refusal::NoSuchVersion) if npm::has_codex(version)? => {
+        Err(Refusal::NoSuchVersion(_)) if npm::has_codex(version)? => {
             bail!(
                 "Codex {version} has no package for {platform}; pick another release, or set CODEX_BIN to a build of it"
             )
         }
-        Err(Refusal::NoSuchVersion) => {
+        Err(Refusal::NoSuchVersion(_)) => {
             bail!(
                 "npm has no Codex {version}; `hooktrace releases` lists the pinned releases, and `latest` picks the newest"
             )
@@ -118,7 +118,7 @@ pub(crate) fn package(spec: &str) -> Result<PathBuf> {
         limit::check_tarball(tarball).and_then(|()| npm::untar(tarball, into))
     }) {
         Ok(()) => Ok(folder),
-        Err(Refusal::NoSuchVersion) => bail!("npm has no package {spec}"),
+        Err(Refusal::NoSuchVersion(_)) => bail!("npm has no package {spec}"),
         Err(Refusal::Other(error)) => bail!("cannot fetch {spec}: {error}"),
     }
 }

@@ -16,7 +16,8 @@ use crate::domain::{
 
 /// Why npm gave nothing.
 pub(super) enum Refusal {
-    NoSuchVersion,
+    /// With npm's own words.
+    NoSuchVersion(String),
     Other(Error),
 }
 
@@ -45,21 +46,37 @@ fn npm(arguments: &[&str], scratch: &Path) -> Result<Value, Refusal> {
     if output.status.success() {
         return Ok(answer);
     }
-    if matches!(answer["error"]["code"].as_str(), Some("ETARGET" | "E404")) {
-        return Err(Refusal::NoSuchVersion);
-    }
     let stderr = String::from_utf8_lossy(&output.stderr);
     let cause = text::one_line(answer["error"]["summary"].as_str().unwrap_or(&stderr), 500);
+    if matches!(answer["error"]["code"].as_str(), Some("ETARGET" | "E404")) {
+        return Err(Refusal::NoSuchVersion(cause));
+    }
     Err(Error::new(format!("npm failed ({}): {cause}", output.status)).into())
 }
 
 /// Downloads `spec` into `scratch`, and gives its tarball. None of its scripts run.
 pub(super) fn pack(spec: &str, scratch: &Path) -> Result<PathBuf, Refusal> {
-    npm(&["pack", spec, "--ignore-scripts", "--pack-destination", &scratch.to_string_lossy()], scratch)?;
+    match npm(&["pack", spec, "--ignore-scripts", "--pack-destination", &scratch.to_string_lossy()], scratch) {
+        Ok(_) => {}
+        // `pack` has the same words for a version that is too young and for one that does not exist. `view` heeds no date.
+        Err(Refusal::NoSuchVersion(cause)) if view_version(spec)?.is_some() => return Err(withheld(&cause).into()),
+        Err(refusal) => return Err(refusal),
+    }
     let entries = fs::read_dir(scratch).context(scratch.display())?;
     let tarball =
         entries.flatten().map(|entry| entry.path()).find(|path| path.extension().is_some_and(|end| end == "tgz"));
     Ok(tarball.ok_or_else(|| Error::new("npm wrote no package"))?)
+}
+
+/// For a version that the registry lists, and npm does not give.
+fn withheld(cause: &str) -> Error {
+    let why = if cause.contains("with a date before") {
+        "npm holds it back, because it is newer than `min-release-age` or `before` in npm's config allows; \
+         name an older version, or relax that setting"
+    } else {
+        "the registry lists it, but npm could not download it"
+    };
+    Error::new(format!("{why}. npm says: {cause}"))
 }
 
 /// A package's files lie in one top folder, of any name.
@@ -88,7 +105,7 @@ pub(super) fn view_version(spec: &str) -> Result<Option<Version>> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     match npm(&["view", spec, "version"], scratch.path()) {
         Ok(answer) => Ok(answer.as_str().or(answer[0].as_str()).and_then(|version| version.parse().ok())),
-        Err(Refusal::NoSuchVersion) => Ok(None),
+        Err(Refusal::NoSuchVersion(_)) => Ok(None),
         Err(Refusal::Other(error)) => Err(error),
     }
 }

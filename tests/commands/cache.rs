@@ -5,7 +5,7 @@ use std::{os::unix::fs::symlink, process::Stdio};
 use assert_cmd::Command;
 use flate2::{Compression, write::GzEncoder};
 use hooktrace::Codex;
-use predicates::str::contains;
+use predicates::{prelude::PredicateBooleanExt, str::contains};
 use rstest::rstest;
 use serde_json::json;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path_regex};
@@ -30,7 +30,7 @@ fn tarball() -> Vec<u8> {
     archive.into_inner().unwrap().finish().unwrap()
 }
 
-/// Its latest release has packages; 0.998.0 has none for any platform.
+/// Its latest release has packages; 0.998.0 has none for any platform. All were published just now.
 async fn registry(tarball: Vec<u8>) -> MockServer {
     let server = MockServer::start().await;
     let versions = PLATFORMS
@@ -38,9 +38,11 @@ async fn registry(tarball: Vec<u8>) -> MockServer {
         .into_iter()
         .chain([UNPINNED.into(), "0.998.0".into()]);
     let dist = json!({ "tarball": format!("{}/codex.tgz", server.uri()) });
+    let times =
+        serde_json::Map::from_iter(versions.clone().map(|version| (version, json!(chrono::Utc::now().to_rfc3339()))));
     let versions = versions
         .map(|version: String| (version.clone(), json!({ "name": "@openai/codex", "version": version, "dist": dist })));
-    let listing = json!({ "name": "@openai/codex", "dist-tags": { "latest": UNPINNED }, "versions": serde_json::Map::from_iter(versions) });
+    let listing = json!({ "name": "@openai/codex", "dist-tags": { "latest": UNPINNED }, "versions": serde_json::Map::from_iter(versions), "time": times });
     Mock::given(path_regex("codex$"))
         .respond_with(ResponseTemplate::new(200).set_body_json(listing))
         .mount(&server)
@@ -138,6 +140,51 @@ async fn npm_heeds_the_npmrc_of_the_project() {
     // Without that file, npm asks a server that has nothing.
     let empty = MockServer::start().await;
     hooktrace(&desk, &empty.uri(), &["fetch", "--codex", "latest"]).assert().success().says(&[UNPINNED]);
+}
+
+/// Every npm knows `before`. The newer ones turn `min-release-age` into it.
+fn desk_that_takes_only_old_packages() -> Desk {
+    let desk = Desk::new();
+    desk.write("package.json", "{}").write(".npmrc", "before=2020-01-01");
+    desk
+}
+
+#[rstest]
+#[case::a_release(&["fetch", "--codex", UNPINNED])]
+#[case::the_latest_release(&["fetch", "--codex", "latest"])]
+#[case::a_package(&["check", "npm:@openai/codex@0.999.0"])]
+#[case::the_latest_package(&["check", "npm:@openai/codex"])]
+#[tokio::test]
+async fn a_version_that_npm_holds_back_is_not_called_missing(#[case] arguments: &[&str]) {
+    let (desk, registry) = (desk_that_takes_only_old_packages(), registry(tarball()).await);
+    let mut command = hooktrace(&desk, &registry.uri(), arguments);
+    let failed = command.env("CODEX_BIN", Codex::release(NEW).unwrap().path()).assert().code(2);
+    failed.stderr(contains("`min-release-age` or `before`").and(contains("with a date before")));
+}
+
+#[rstest]
+#[case::unknown_version("0.997.0", "npm has no Codex 0.997.0")]
+#[case::no_package_for_the_platform("0.998.0", "Codex 0.998.0 has no package for ")]
+#[tokio::test]
+async fn a_missing_version_is_not_called_held_back(#[case] version: &str, #[case] message: &str) {
+    let (desk, registry) = (desk_that_takes_only_old_packages(), registry(tarball()).await);
+    hooktrace(&desk, &registry.uri(), &["fetch", "--codex", version]).assert().code(2).stderr(contains(message));
+}
+
+#[tokio::test]
+async fn a_listed_version_whose_file_is_gone_is_not_called_missing() {
+    let (desk, registry) = (Desk::new(), registry(tarball()).await);
+    Mock::given(path_regex("tgz$")).respond_with(ResponseTemplate::new(404)).with_priority(1).mount(&registry).await;
+    let failed = hooktrace(&desk, &registry.uri(), &["fetch", "--codex", UNPINNED]).assert().code(2);
+    failed.stderr(contains("the registry lists it").and(contains("codex.tgz")));
+}
+
+#[tokio::test]
+async fn npm_is_asked_in_a_project_that_names_another_package_manager() {
+    let (desk, registry) = (Desk::new(), registry(tarball()).await);
+    let manifest = json!({ "devEngines": { "packageManager": { "name": "pnpm", "onFail": "download" } } });
+    desk.write("package.json", manifest.to_string());
+    hooktrace(&desk, &registry.uri(), &["fetch", "--codex", "latest"]).assert().success().says(&[UNPINNED]);
 }
 
 #[test]
