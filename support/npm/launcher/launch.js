@@ -7,6 +7,7 @@ import { spawn } from "node:child_process";
 import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { findInPnpmGlobals } from "./pnpm.js";
 
 const require = createRequire(import.meta.url);
 
@@ -24,6 +25,18 @@ function versionOf(manifest) {
 }
 
 /**
+ * @param {string} name
+ * @returns {string | undefined} The path of that package's package.json.
+ */
+function findManifest(name) {
+  try {
+    return require.resolve(`${name}/package.json`);
+  } catch {
+    return findInPnpmGlobals(name);
+  }
+}
+
+/**
  * @param {string} program
  * @returns {string} The path of its binary.
  */
@@ -36,10 +49,8 @@ function findBinary(program) {
   const name = `hooktrace-${platform}`;
   const version = versionOf("./package.json");
   const advice = `install ${name}-${version}.tgz in the same way as hooktrace-${version}.tgz`;
-  let manifest;
-  try {
-    manifest = require.resolve(`${name}/package.json`);
-  } catch {
+  const manifest = findManifest(name);
+  if (!manifest) {
     throw new Error(`the package ${name}, which holds the binary, is missing; ${advice}`);
   }
   if (versionOf(manifest) !== version) {
