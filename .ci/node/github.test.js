@@ -130,28 +130,60 @@ test("the action takes a release's tarballs at its tag, and builds at any other 
   assert.equal(job.code, 0, job.log);
 });
 
-function playInitJob(workspace, event_name) {
-  const values = { path: "my plugin", scenarios: "my plugin/tests/hooks", codex: CODEX };
-  const text = read("support/workflows/init/workflow.yml").replace(/\{\{(\w+)\}\}/g, (_, name) => values[name]);
-  const { env, jobs } = parse(text);
-  return play(jobs.hooks.steps, { workspace, github: { event_name }, env });
+/** Runs `init` on the example plugin, and gives the workflows that it wrote. */
+async function init(workspace, args = [], env = {}) {
+  const installed = newFolder();
+  await expectExit(0, ["npm", "install", "--no-audit", ...tarballs], { cwd: installed });
+  await expectExit(0, ["git", "init"], { cwd: workspace });
+  fs.rmSync(path.join(workspace, "my plugin/tests"), { recursive: true });
+  const hooktrace = path.join(installed, "node_modules/.bin/hooktrace");
+  await expectExit(0, [hooktrace, "init", "my plugin", "--codex", CODEX, ...args], { cwd: workspace, env });
+  // YAML 1.1 has the most words with a meaning of their own, `on` among them.
+  const workflow = (end) =>
+    parse(fs.readFileSync(path.join(workspace, `.github/workflows/hooks-my-plugin.${end}`), "utf8"), {
+      version: "1.1",
+    });
+  return { onPush: workflow("yml"), daily: workflow("daily.yml") };
 }
+
+const playJob = ({ env, jobs }, context) => play(jobs.hooks.steps, { ...context, env: { ...env, ...context.env } });
 
 test("init's job passes on the pinned release, and fails for a broken guard", async () => {
   const workspace = newWorkspace();
-  const installed = newFolder();
-  await expectExit(0, ["npm", "install", "--no-audit", ...tarballs], { cwd: installed });
-  const bless = ["run", "my plugin/tests/hooks", "--bless", "--codex", CODEX];
-  await expectExit(0, [path.join(installed, "node_modules/.bin/hooktrace"), ...bless], { cwd: workspace });
-  const job = await playInitJob(workspace, "pull_request");
+  const { onPush } = await init(workspace, [`--must-refuse=${REFUSED}`]);
+  const job = await playJob(onPush, { workspace });
   assert.equal(job.code, 0, job.log);
   assert(cacheKey(job).endsWith(CODEX));
   breakGuard(path.join(workspace, "my plugin"));
-  assert.equal((await playInitJob(workspace, "push")).code, 1);
+  assert.equal((await playJob(onPush, { workspace })).code, 1);
+});
+
+test("init's daily run gives the job `latest`, and odd names and values arrive as they were", async () => {
+  const workspace = newWorkspace();
+  const odd = "--env=V=\x7f\x85\u2028\ufeff\r\n\\ \" ' #: {{codex}}";
+  const variables = { on: "made-up-1", null: "made-up-2", GITHUB_PAT: "made-up-3" };
+  const { onPush, daily } = await init(
+    workspace,
+    [odd, ...Object.keys(variables).map((it) => `--env=${it}`)],
+    variables,
+  );
+  const call = daily.jobs.latest;
+  assert(fs.existsSync(path.join(workspace, call.uses)));
+  assert.equal(call.secrets, "inherit");
+
+  onPush.jobs.hooks.steps = onPush.jobs.hooks.steps.filter(({ name }) => name !== "Install hooktrace");
+  const job = await playJob(onPush, {
+    workspace,
+    inputs: call.with,
+    secrets: { ON: "a", NULL: "b", HOOKS_GITHUB_PAT: "c" },
+    env: standIn("hooktrace", `[ "$1" = releases ] && echo "$3" || printf '<%s>' "$on$null$GITHUB_PAT" "$@"`),
+  });
+  assert(cacheKey(job).endsWith("-latest"));
+  assert(job.log.startsWith(`<abc><check><--github><${odd}>`), job.log);
 });
 
 test("init's job says which tarballs to commit", async () => {
-  const job = await playInitJob(newFolder(), "push");
+  const job = await playJob(parse(read("support/workflows/init/workflow.yml")), { workspace: newFolder() });
   assert.equal(job.code, 2, job.log);
   assert.match(job.log, /^::error::Commit one hooktrace-VERSION.tgz .* in \.github\/hooktrace$/m);
 });

@@ -19,9 +19,9 @@ const fillAll = (table, context) =>
 const lines = (file) => fs.readFileSync(file, "utf8").split("\n").filter(Boolean);
 const assignments = (file) => Object.fromEntries(lines(file).map((line) => line.split(/=(.*)/, 2)));
 
-export async function play(steps, { workspace, inputs, github, env }) {
+export async function play(steps, { workspace, inputs, github, secrets, env }) {
   const runner = { os: "Linux", arch: process.arch.toUpperCase(), temp: newFolder(), environment: "self-hosted" };
-  const context = { inputs, github, runner, steps: {}, env: { PATH: environment.PATH, ...env } };
+  const context = { inputs, github, secrets, runner, steps: {}, env: { PATH: environment.PATH, ...env } };
   const job = { code: 0, log: "", summary: "", used: [] };
   for (const step of steps) {
     const condition = (step.if ?? "true").replace(/^\$\{\{|\}\}$/g, "");

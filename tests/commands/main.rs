@@ -15,6 +15,7 @@ mod exec;
 mod faults;
 mod guards;
 mod init;
+mod init_job;
 mod isolation;
 mod layout;
 mod losses;

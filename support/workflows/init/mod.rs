@@ -6,6 +6,7 @@ mod drafter;
 mod excerpt;
 mod guard;
 mod hook;
+mod job;
 mod output;
 mod sample;
 mod site;
@@ -59,9 +60,9 @@ impl Init<'_> {
             bail!("`init` needs Codex {} or later, which can run one hook alone", Feature::Trust.since());
         }
         self.releases.reverse();
-        let workflow = site.workflow(&self.releases[0].version, self.options)?;
+        let job = job::Job::new(&site, &self.releases[0].version, self.options)?;
         let rows = self.hints.iter().flat_map(Guard::rows).map(|(row, _)| row.to_string());
-        let typed = [site.defaults(), workflow.clone(), self.script.prompt.clone()];
+        let typed = [site.defaults(), job.on_push.text.clone(), self.script.prompt.clone()];
         let secrets = site.given.secrets();
         let has_a_secret = |text: String| secrets.hide(&text) != text || has_token(&text);
         if typed.into_iter().chain(self.script.shell.clone()).chain(rows).any(has_a_secret) {
@@ -70,7 +71,7 @@ impl Init<'_> {
         let mut output = Output::new(&site, &self.releases, self.subject.notes.clone())?;
         self.draft(&site, pool, &mut output)?;
         let named = self.has_named_releases.then(|| output.release_list());
-        Ok(output.finish(&workflow, named, self.options)?.report())
+        Ok(output.finish(&job, named, self.options)?.report())
     }
 
     fn draft(&self, site: &Site, pool: &Pool, output: &mut Output) -> Result<()> {

@@ -119,7 +119,7 @@ impl<'a> Output<'a> {
     }
 
     /// Adds what the scenarios need around them, and writes it all. `releases` are those that the user named.
-    pub fn finish(mut self, workflow: &str, releases: Option<String>, options: &Options) -> Result<Summary> {
+    pub fn finish(mut self, job: &super::job::Job, releases: Option<String>, options: &Options) -> Result<Summary> {
         let (site, has_new) = (self.site, !self.summary.scenarios.is_empty());
         if has_new && site.takes_defaults {
             self.write(&site.folder.join(DEFAULTS_FILE), &site.defaults());
@@ -128,11 +128,12 @@ impl<'a> Output<'a> {
             self.write(&site.folder.join(SCHEMA_FILE), &format!("{:#}\n", Scenario::json_schema_document()));
         }
         let has_scenarios = has_new || !discover(&site.folder).unwrap_or_default().is_empty();
-        if has_scenarios && self.write(&site.workflow_file(), workflow) {
+        if has_scenarios && self.write(&job.on_push.file, &job.on_push.text) {
+            // A workflow that was there already may be one that cannot be called.
+            self.write(&job.daily.file, &job.daily.text);
             let (folder, version) = (self.shown(&site.repository.join(".github/hooktrace")), env!("CARGO_PKG_VERSION"));
             let tarballs = format!("commit hooktrace-{version}.tgz and hooktrace-linux-x64-{version}.tgz in {folder}");
-            let secrets = site.secret_variables().map(|(name, _)| format!("add the secret {name} to the repository"));
-            self.summary.for_ci = [tarballs].into_iter().chain(secrets).collect();
+            self.summary.for_ci = [tarballs].into_iter().chain(job.secrets_to_add()).collect();
         }
         let releases = releases.map(|list| format!(" --codex {list}")).unwrap_or_default();
         let (folder, arguments) = (text::shell_word(&self.summary.folder), site.run_arguments(options));

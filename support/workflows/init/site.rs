@@ -1,4 +1,4 @@
-//! Where the files go, the keys that all scenarios share, and the CI job.
+//! Where the files go, and the keys that all scenarios share.
 
 use std::{
     fs,
@@ -8,10 +8,7 @@ use std::{
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{
-    draft::{Draft, Keys, SCHEMA_FILE},
-    hook::slug,
-};
+use super::draft::{Draft, Keys, SCHEMA_FILE};
 use crate::{
     codex::cache,
     domain::{
@@ -33,7 +30,7 @@ pub(in crate::workflows) struct Site {
     pub folder: PathBuf,
     pub repository: PathBuf,
     /// What the CI job checks.
-    checked: String,
+    pub(super) checked: String,
     /// The keys that every scenario needs, and no `_defaults.toml` on the disk gives.
     pub shared: Keys,
     /// A new `_defaults.toml` would change no scenario that is there already.
@@ -150,7 +147,7 @@ impl Site {
         self.shared.retain(|key, value| defaults.get(key) != Some(value));
     }
 
-    fn seen_from(&self, folder: &Path, paths: &[PathBuf]) -> Result<Vec<String>> {
+    pub(super) fn seen_from(&self, folder: &Path, paths: &[PathBuf]) -> Result<Vec<String>> {
         let written = |it: PathBuf| {
             if it.starts_with(&self.repository) { relative(folder, &it) } else { it.to_string_lossy().into() }
         };
@@ -162,7 +159,7 @@ impl Site {
         self.given.settings.env.iter().filter(|(name, value)| self.is_secret(name, value))
     }
 
-    fn plain_variables(&self) -> impl Iterator<Item = (&String, &String)> {
+    pub(super) fn plain_variables(&self) -> impl Iterator<Item = (&String, &String)> {
         self.given.settings.env.iter().filter(|(name, value)| !self.is_secret(name, value))
     }
 
@@ -191,62 +188,5 @@ impl Site {
             "#:schema ./{SCHEMA_FILE}\n# Every scenario in this folder starts from these keys.\n{}",
             crate::scenario::to_toml(&self.shared)
         )
-    }
-
-    /// Each plugin of a repository gets a job of its own.
-    pub fn workflow_file(&self) -> PathBuf {
-        let name = match relative(&self.repository, &self.folder).strip_suffix("/tests/hooks") {
-            Some(plugin) => format!("hooks-{}.yml", slug(plugin).replace('_', "-")),
-            None => "hooks.yml".into(),
-        };
-        self.repository.join(".github/workflows").join(name)
-    }
-
-    /// The job starts at the top of the repository, on a machine that can contain it.
-    fn in_ci(&self, options: &Options) -> Result<Options> {
-        let from_the_top = |paths: &[PathBuf]| -> Result<Vec<PathBuf>> {
-            Ok(self.seen_from(&self.repository, paths)?.into_iter().map(Into::into).collect())
-        };
-        let mut options = options.clone();
-        let containment = &mut options.containment;
-        containment.allow_write = from_the_top(&containment.allow_write)?;
-        containment.managed = from_the_top(containment.managed.as_slice())?.pop();
-        containment.uncontained = false;
-        Ok(options)
-    }
-
-    pub fn workflow(&self, pinned: &Version, options: &Options) -> Result<String> {
-        let (settings, scenarios) = (&self.given.settings, relative(&self.repository, &self.folder));
-        let mut for_check: Vec<_> =
-            self.plain_variables().map(|(name, it)| ("--env", format!("{name}={it}"))).collect();
-        for_check.extend(self.seen_from(&self.repository, &settings.path)?.into_iter().map(|it| ("--path", it)));
-        for_check.extend(settings.flags.iter().map(|it| ("--config", it.clone())));
-        for_check.extend(settings.profile.iter().map(|it| ("--profile", it.clone())));
-        for_check.extend(self.given.install.setup.iter().map(|it| ("--setup", it.clone())));
-        let for_run = self.run_arguments(&self.in_ci(options)?);
-        let for_check: String =
-            for_check.iter().map(|(flag, it)| format!(" {flag}={}", text::shell_word(it))).collect();
-        if [&self.checked, &scenarios, &for_check, &for_run].iter().any(|it| it.contains("${{")) {
-            bail!("a path or an option holds `${{{{`, which GitHub would take for an expression in the CI job");
-        }
-        let in_yaml = |text: &str| serde_json::Value::from(text).to_string();
-        let secret = |(name, _): (&String, _)| format!("\n          {name}: ${{{{ secrets.{name} }}}}");
-        let is_name = |(name, _): &(&String, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let secrets: String = self.secret_variables().filter(is_name).map(secret).collect();
-        let env = if secrets.is_empty() { secrets } else { format!("\n        env:{secrets}") };
-        let step = |line: &str, arguments: &str| {
-            let (indent, command) = line.split_once("run: ").unwrap_or_default();
-            let command = command.replacen(" --github", &format!(" --github{arguments}"), 1);
-            if arguments.is_empty() { line.into() } else { format!("{indent}run: {}{env}", in_yaml(&command)) }
-        };
-        let fill = |line: &str| match line.split_once(" \"{{") {
-            Some((key, "path}}\"")) => format!("{key} {}", in_yaml(&self.checked)),
-            Some((key, "scenarios}}\"")) => format!("{key} {}", in_yaml(&scenarios)),
-            Some((key, _)) => format!("{key} \"{pinned}\""),
-            None if line.contains("run: hooktrace check") => step(line, &format!("{for_check}{for_run}")),
-            None if line.contains("run: hooktrace run") => step(line, &for_run),
-            None => line.into(),
-        };
-        Ok(include_str!("workflow.yml").lines().map(|line| fill(line) + "\n").collect())
     }
 }

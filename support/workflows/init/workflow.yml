@@ -5,8 +5,11 @@ name: Hooks
 on:
   push:
   pull_request:
-  schedule:
-    - cron: "23 6 * * *" # A new Codex can break hooks that nobody touched.
+  workflow_call: # For the daily run, which has a file of its own.
+    inputs:
+      codex:
+        description: The releases to test in place of PINNED_CODEX
+        type: string
 
 permissions:
   contents: read
@@ -38,7 +41,7 @@ jobs:
       - name: Pick the Codex release
         id: codex
         env:
-          CODEX: ${{ github.event_name == 'schedule' && 'latest' || env.PINNED_CODEX }}
+          CODEX: ${{ inputs.codex || env.PINNED_CODEX }}
         run: |
           releases=$(hooktrace releases --codex "$CODEX" | paste -s -d , -)
           echo "CODEX_VERSIONS=$releases" >>"$GITHUB_ENV"
