@@ -47,6 +47,27 @@ test("installing asks no registry for anything, and has no script to run", async
   assert(Object.values(packages).every((entry) => !entry.hasInstallScript));
 });
 
+test("the platform package has the notices of what its binaries link, each text once", () => {
+  const installed = path.join(cwd, "node_modules", platformPackage);
+  const read = (name) => fs.readFileSync(path.join(installed, name), "utf8");
+  const [opening, ...sections] = read("THIRD-PARTY-NOTICES.txt").split(/^={80}\n(?=For )/m);
+  const listed = [...opening.matchAll(/^(.+?) \(.+\) https:/gm)].map(([, name]) => name);
+  const has = (name) => listed.some((it) => it === name || it.startsWith(`${name} `));
+  // A direct dependency, one of its own, and one that comes with no licence file.
+  for (const name of ["Rust's standard library", "regex", "regex-automata", "maud"]) assert(has(name), name);
+  // A macro, what only tests need, and what only Windows does.
+  for (const name of ["serde_derive", "proptest", "windows-sys"]) assert(!has(name), name);
+  assert.equal(has("musl") || has("glibc"), process.platform === "linux");
+  assert.equal(has("landlock"), process.platform === "linux");
+
+  const notices = sections.map((section) => section.split(/^={80}\n\n/m));
+  const covered = notices.flatMap(([heading]) => heading.trim().replace(/^For /gm, "").split("\n"));
+  assert.deepEqual(new Set(covered), new Set(listed));
+  assert.equal(new Set(notices.map(([, ...text]) => text.join().trim())).size, notices.length);
+  assert(notices.some(([heading, text]) => /^For memchr /m.test(heading) && /Copyright.*Gallant/.test(text)));
+  assert.match(read("COPYRIGHT-library.html"), /Rust Standard Library/);
+});
+
 test("check exits 0 for the example plugin", async () => {
   copyExample(path.join(cwd, "sound"));
   const { stdout } = await npx(0, ["hooktrace", "check", "sound", "--shell", REFUSED]);
