@@ -85,7 +85,7 @@ runs:
     - name: Fetch Codex
       if: steps.earlier-codex.outputs.cache-hit != 'true'
       shell: bash
-      # In the repository, `fetch` would also read a tests/scenarios that may be another tool's.
+      # In the repository, `fetch` would also read scenarios that the inputs do not name.
       working-directory: ${{ runner.temp }}
       env:
         HOOKTRACE: ${{ steps.find.outputs.program }}

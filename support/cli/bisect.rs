@@ -39,9 +39,19 @@ pub(super) struct Bisect {
 impl Bisect {
     pub fn run(self) -> Result<Report> {
         let file = text::with_home(&self.file);
-        let compared = match file.is_dir() || subject::is_hooks(&file) {
-            true => Compared::hooks(&file, &self.axes)?,
-            false => Compared::scenario(catalogue::load(&[file], None)?.remove(0), &self.axes),
+        // For a folder with neither, it is the search for hooks that says what is missing.
+        let compared = if subject::is_hooks(&file) || (file.is_dir() && !catalogue::holds_scenarios(&file)) {
+            Compared::hooks(&file, &self.axes)?
+        } else {
+            let mut entries = catalogue::load(&[file], None)?;
+            if entries.len() > 1 {
+                bail!(
+                    "bisect follows one scenario, and {} holds {}; name its file",
+                    self.file.display(),
+                    entries.len()
+                );
+            }
+            Compared::scenario(entries.remove(0), &self.axes)
         };
         let [entry] = &compared[..] else {
             bail!("bisect follows one model on one surface; pick them with `--model` and `--surface`")

@@ -22,7 +22,7 @@ use crate::{
 
 #[derive(Args)]
 pub(super) struct Fetch {
-    /// Scenario files or folders whose npm packages to fetch [default: tests/scenarios, if it exists]
+    /// Scenario files or folders whose npm packages to fetch [default: tests/hooks and tests/scenarios, if they hold any]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub(super) struct Fetch {
 
 impl Fetch {
     pub fn run(self) -> Result<Report> {
-        let has_scenarios = !self.paths.is_empty() || Path::new(catalogue::USUAL_FOLDER).is_dir();
+        let has_scenarios = !self.paths.is_empty() || !catalogue::usual_folders(Path::new("")).is_empty();
         let entries = if has_scenarios { catalogue::load(&self.paths, None)? } else { Vec::new() };
         let installs: Vec<_> = entries.iter().map(|entry| entry.scenario.install()).collect();
         let specs: BTreeSet<_> = installs.iter().flat_map(|install| install.npm_packages()).collect();

@@ -1,5 +1,7 @@
 //! `hooktrace diff`.
 
+use std::path::Path;
+
 use clap::Args;
 use serde_json::json;
 
@@ -13,6 +15,7 @@ use crate::{
     engine::Options,
     report::{Part, Report},
     workflows::{
+        catalogue,
         compare::{self, Compared},
         options::Axes,
         pool::Pool,
@@ -39,16 +42,30 @@ pub(super) struct Diff {
 }
 
 impl Diff {
+    /// The path of the hooks, if it is hooks that are compared and not scenarios.
+    fn hooks(&self) -> Option<&Path> {
+        let here = Path::new(".");
+        let path = match &self.scenarios.paths[..] {
+            [path] => path,
+            [] if !catalogue::holds_scenarios(here) => here,
+            _ => return None,
+        };
+        subject::is_hooks(&text::with_home(path)).then_some(path)
+    }
+
     fn compared(&self) -> Result<Vec<Compared>> {
-        match &self.scenarios.paths[..] {
-            [path] if subject::is_hooks(&text::with_home(path)) => Compared::hooks(path, &self.axes),
-            _ => Ok(self
-                .scenarios
-                .load(None)?
-                .into_iter()
-                .flat_map(|entry| Compared::scenario(entry, &self.axes))
-                .collect()),
+        if let Some(path) = self.hooks() {
+            return Compared::hooks(path, &self.axes);
         }
+        Ok(self.scenarios.load(None)?.into_iter().flat_map(|entry| Compared::scenario(entry, &self.axes)).collect())
+    }
+
+    /// The scenarios of a plugin ask more of its hooks than a comparison of the plugin does.
+    fn unplayed(&self) -> Option<Part> {
+        let folders = catalogue::usual_folders(&text::with_home(self.hooks()?));
+        let words: Vec<_> = folders.iter().map(|folder| text::shell_word(&folder.to_string_lossy())).collect();
+        let advice = format!("Its scenarios were not played. To compare those, give `diff` {}.", words.join(" "));
+        (!words.is_empty()).then(|| Part::text(advice))
     }
 
     pub fn run(self) -> Result<Report> {
@@ -60,7 +77,11 @@ impl Diff {
                 json!({ "ok": true, "versions": versions, "changes": [] }),
             )),
             [_] => bail!("`--codex {}` names one release, and a diff takes two or more", self.codex),
-            _ => compare::diff(entries, &versions, &self.pool, &self.options),
+            _ => {
+                let mut report = compare::diff(entries, &versions, &self.pool, &self.options)?;
+                report.parts.extend(self.unplayed());
+                Ok(report)
+            }
         }
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn variable(name: &str) -> Option<String> {
 
 #[derive(Args)]
 pub(super) struct Scenarios {
-    /// Scenario files or folders, or `-` for one scenario on stdin [default: tests/scenarios, or else the current folder]
+    /// Scenario files or folders, or `-` for one scenario on stdin [default: tests/hooks and tests/scenarios, or else the current folder]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Only the scenarios whose name holds TEXT

@@ -2,16 +2,23 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    fs,
     path::{Path, PathBuf},
 };
 
 use crate::{
-    domain::error::{Context, Error, Result, bail},
+    domain::{
+        error::{Context, Error, Result, bail},
+        text,
+    },
     report::snapshot::History,
     scenario::{Scenario, discover},
 };
 
-pub(crate) const USUAL_FOLDER: &str = "tests/scenarios";
+/// Where hooktrace's own checkout keeps its scenarios.
+const OUR_FOLDER: &str = "tests/scenarios";
+/// `init` writes to the first.
+const USUAL_FOLDERS: [&str; 2] = ["tests/hooks", OUR_FOLDER];
 
 /// One scenario file.
 pub struct Entry {
@@ -41,8 +48,32 @@ impl Entry {
 
 /// The checkout of hooktrace that holds `file` among its scenarios, if one does.
 fn our_checkout(file: &Path) -> Option<&Path> {
-    let root = file.ancestors().find(|folder| folder.ends_with(USUAL_FOLDER))?.parent()?.parent()?;
+    let root = file.ancestors().find(|folder| folder.ends_with(OUR_FOLDER))?.parent()?.parent()?;
     root.join("support/codex/releases.txt").is_file().then_some(root)
+}
+
+/// Whether a TOML file is meant as a scenario, sound or not.
+pub(super) fn is_a_scenario(file: &Path) -> bool {
+    const KEYS: [&str; 3] = ["about", "turn", "guard"];
+    let source = text::as_typed(&fs::read_to_string(file).unwrap_or_default());
+    match source.parse::<toml::Table>() {
+        Ok(table) => KEYS.iter().any(|key| table.contains_key(*key)),
+        Err(_) => {
+            let mut first_words =
+                source.lines().filter_map(|line| line.split(['[', ']', '.', '=', ' ', '\t']).find(|it| !it.is_empty()));
+            first_words.any(|word| KEYS.contains(&word))
+        }
+    }
+}
+
+/// A folder that cannot be searched counts, so that loading it says why.
+pub(crate) fn holds_scenarios(folder: &Path) -> bool {
+    folder.is_dir() && discover(folder).map_or(true, |files| files.iter().any(|file| is_a_scenario(file)))
+}
+
+/// The usual folders in `root` that hold scenarios. Other tools use the same names for their own tests.
+pub(crate) fn usual_folders(root: &Path) -> Vec<PathBuf> {
+    USUAL_FOLDERS.iter().map(|name| root.join(name)).filter(|folder| holds_scenarios(folder)).collect()
 }
 
 /// Each file once, with its name and the folder of its snapshots.
@@ -59,7 +90,7 @@ fn find(paths: &[PathBuf], snapshots: Option<&Path>) -> Result<Vec<(PathBuf, Pat
             let real = file.canonicalize().context(file.display())?;
             let (parent, checkout) = (file.parent().unwrap_or(&file), our_checkout(&real));
             let name = match checkout {
-                Some(root) => real.strip_prefix(root.join(USUAL_FOLDER)),
+                Some(root) => real.strip_prefix(root.join(OUR_FOLDER)),
                 None => file.strip_prefix(if is_folder { path } else { parent }),
             };
             let name = name.unwrap_or(&file).with_extension("");
@@ -73,16 +104,20 @@ fn find(paths: &[PathBuf], snapshots: Option<&Path>) -> Result<Vec<(PathBuf, Pat
     Ok(found)
 }
 
-/// Reads the scenario files and folders in `paths`. Without any, `tests/scenarios` or else the current folder.
+/// Reads the scenario files and folders in `paths`. Without any, `tests/hooks` and `tests/scenarios`, or else the
+/// current folder.
 ///
 /// # Errors
 /// Lists the first mistake of each file that has one.
 pub fn load(paths: &[PathBuf], snapshots: Option<&Path>) -> Result<Vec<Entry>> {
-    let usual = [PathBuf::from(if Path::new(USUAL_FOLDER).is_dir() { USUAL_FOLDER } else { "." })];
+    let mut paths = if paths.is_empty() { usual_folders(Path::new("")) } else { paths.to_vec() };
+    if paths.is_empty() {
+        paths.push(".".into());
+    }
     let (mut entries, mut mistakes) = (Vec::new(), Vec::new());
     let mut folders: HashMap<PathBuf, BTreeMap<String, History>> = HashMap::new();
     let mut owners = HashMap::new();
-    for (file, name, folder) in find(if paths.is_empty() { &usual } else { paths }, snapshots)? {
+    for (file, name, folder) in find(&paths, snapshots)? {
         let stem = name.file_name().unwrap_or_default().to_string_lossy();
         if let Some(other) = owners.insert(folder.join(&*stem), file.clone()) {
             bail!("{} and {} would share their snapshots; rename one", other.display(), file.display());

@@ -1,9 +1,6 @@
 //! The hooks that a command is pointed at: a folder, a file, a tarball or an npm package.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use crate::{
     codex::{cache, surface::sessions::is_a_session},
@@ -123,21 +120,21 @@ impl Installable {
 
 /// Whether `path` is hooks to check, and not scenarios.
 pub(crate) fn is_hooks(path: &Path) -> bool {
-    let is_a_scenario = |file: &PathBuf| {
-        fs::read_to_string(file).is_ok_and(|source| {
-            source
-                .lines()
-                .any(|line| ["[[turn", "turn", "[guard", "guard"].iter().any(|it| line.trim_start().starts_with(it)))
-        })
+    use super::catalogue::{holds_scenarios, is_a_scenario};
+    // The scenarios in a plugin or a project are a part of it. One that lies outside is what the folder is for.
+    let has_all_scenarios = |root: &Path| {
+        let Ok(folder) = path.canonicalize() else { return false };
+        let is_outside = |file: &PathBuf| !file.starts_with(root) && is_a_scenario(file);
+        let has_none_outside = || crate::scenario::discover(&folder).is_ok_and(|files| !files.iter().any(is_outside));
+        root == folder || (root.starts_with(&folder) && has_none_outside())
     };
     match path.is_dir() {
-        true => {
-            crate::scenario::discover(path).is_ok_and(|files| !files.iter().any(is_a_scenario))
-                && Subject::at(path).is_ok()
-        }
-        false if path.extension().is_some_and(|end| end == "toml") => {
-            !is_a_scenario(&path.into()) && Subject::at(path).is_ok()
-        }
+        true => match Subject::at(path).map(|subject| subject.holds) {
+            Ok(Holds::Plugin(root) | Holds::Project(root)) if has_all_scenarios(&root) => true,
+            Ok(_) => !holds_scenarios(path),
+            Err(_) => false,
+        },
+        false if path.extension().is_some_and(|end| end == "toml") => !is_a_scenario(path) && Subject::at(path).is_ok(),
         false => {
             is_tarball(path)
                 || path.to_string_lossy().starts_with("npm:")

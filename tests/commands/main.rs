@@ -25,6 +25,7 @@ mod machine;
 mod managed;
 mod observer;
 mod omo;
+mod paths;
 mod programs;
 mod released;
 mod replay;

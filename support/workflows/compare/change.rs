@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::tried::TriedHook;
 use crate::{
     domain::fault::Fault,
     report::{Part, snapshot},
@@ -20,8 +21,8 @@ pub(crate) struct Behaviour {
     pub trace: String,
     effects: (String, Vec<String>),
     pub faults: Vec<Fault>,
-    /// How many of the hooks ran, and how many there are. None for a scenario.
-    pub tried: Option<(usize, usize)>,
+    /// None for a scenario.
+    pub(super) hooks: Option<Vec<TriedHook>>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -34,7 +35,7 @@ impl Behaviour {
             trace: verdict.text.clone(),
             effects: (verdict.effects.clone(), unmet.collect()),
             faults: outcome.faults(),
-            tried: None,
+            hooks: None,
             diagnostics: verdict.failures().cloned().collect(),
         }
     }
@@ -54,7 +55,7 @@ impl Behaviour {
             trace: lines(&Row::brief),
             effects: (lines(&|row| format!("{} {:?}", row.ran > 0, row.effects)), Vec::new()),
             faults: survey.faults().filter_map(|fault| fault.rule.category).sorted().dedup().collect(),
-            tried: Some((survey.hooks.iter().filter(|row| row.ran > 0).count(), survey.hooks.len())),
+            hooks: Some(survey.hooks.iter().map(TriedHook::of).collect()),
             diagnostics: survey.faults().cloned().collect(),
         }
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     Compared,
     change::{Change, Kind},
+    tried::Tried,
 };
 use crate::{
     codex::selection::Target,
@@ -20,6 +21,7 @@ use crate::{
 };
 
 pub(crate) fn diff(mut entries: Vec<Compared>, versions: &[Version], pool: &Pool, options: &Options) -> Result<Report> {
+    let given = entries.len();
     entries.retain(|entry| versions.iter().any(|version| entry.runs_on(version)));
     if entries.is_empty() {
         bail!("nothing to run: `since`, `until` and `surfaces` rule out every selected release");
@@ -45,24 +47,19 @@ pub(crate) fn diff(mut entries: Vec<Compared>, versions: &[Version], pool: &Pool
         all.extend(changes);
     }
     let mut errors = results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect_vec();
-    let tried = results.iter().flatten().filter_map(|behaviour| behaviour.tried).max();
-    if let Some((0, _)) = tried {
+    let tried = Tried::of(&results.chunks(versions.len()).collect_vec(), given - entries.len());
+    parts.extend(tried.gaps());
+    if tried.ran_no_hook() {
         errors.push(format!("any hook of {} on any release; `hooktrace check` says why", entries[0].name));
     }
     parts.extend(errors.iter().map(|error| Part::text(format!("Could not run {error}"))));
     let changes = text::count(all.len(), "change");
-    let scenarios = match tried {
-        Some((ran, all)) => {
-            format!("{ran} of {}, each on the few turns that `check` makes up,", text::count(all, "hook"))
-        }
-        None => text::count(entries.len(), "scenario"),
-    };
     let held = all.is_empty() && errors.is_empty();
     Ok(Report {
         ending: Ending::of(held, !errors.is_empty()),
         parts,
-        verdict: vec![format!("{changes} in {scenarios} on {}.", text::count(versions.len(), "release"))],
-        json: json!({ "ok": held, "versions": versions, "changes": all, "errors": errors }),
+        verdict: vec![format!("{changes} in {} on {}.", tried.amount(), text::count(versions.len(), "release"))],
+        json: json!({ "ok": held, "versions": versions, "changes": all, "errors": errors, "tried": tried }),
         ..Report::default()
     })
 }

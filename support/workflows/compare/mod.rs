@@ -3,6 +3,7 @@
 mod bisect;
 mod change;
 mod diff;
+mod tried;
 
 use std::{path::Path, sync::Arc};
 
