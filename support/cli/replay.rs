@@ -9,7 +9,10 @@ use super::{
     shared::{Preparation, Releases, variable},
 };
 use crate::{
-    domain::{error::Result, text},
+    domain::{
+        error::{Result, bail},
+        text,
+    },
     engine::Options,
     report::Report,
     rules::{Command, Policy},
@@ -65,6 +68,9 @@ pub(super) struct Replay {
 
 impl Replay {
     pub fn run(self, form: Form) -> Result<Report> {
+        if self.save.is_some() && !self.options.with.is_empty() {
+            bail!("`--save` writes a scenario for one plugin; add others to its `plugin` afterwards");
+        }
         self.files.prepare()?;
         let mut subject = Installable::of(&self.path, self.installer)?;
         self.preparation.apply_to(&mut subject.plan)?;

@@ -87,6 +87,21 @@ impl Trigger {
         }
     }
 
+    /// Its turns, as they go on from `earlier` ones.
+    pub fn turns_after(&self, earlier: &[Value]) -> Vec<Value> {
+        let mut turns = self.turns.clone();
+        let Some(last) = earlier.last() else { return turns };
+        let only_opens_the_thread = turns.len() > 1 && turns[0].get("model").is_none();
+        if last["action"] == "archive" || self.occasion == Occasion::Subagent {
+            turns[0]["thread"] = "new".into();
+        } else if only_opens_the_thread {
+            turns.remove(0);
+        } else if self.occasion == Occasion::ThreadStart {
+            turns[0]["thread"] = "new".into();
+        }
+        turns
+    }
+
     /// Adds its keys and turns to `plan`. The last turn waits for the async hooks that it sets off.
     pub fn add_to(&self, plan: &mut Plan) {
         fn read<T: for<'a> Deserialize<'a>>(value: &Value) -> T {

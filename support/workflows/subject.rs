@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::catalogue::{holds_scenarios, is_a_scenario};
 use crate::{
     codex::{cache, surface::sessions::is_a_session},
     domain::{
@@ -120,7 +121,6 @@ impl Installable {
 
 /// Whether `path` is hooks to check, and not scenarios.
 pub(crate) fn is_hooks(path: &Path) -> bool {
-    use super::catalogue::{holds_scenarios, is_a_scenario};
     // The scenarios in a plugin or a project are a part of it. One that lies outside is what the folder is for.
     let has_all_scenarios = |root: &Path| {
         let Ok(folder) = path.canonicalize() else { return false };

@@ -19,12 +19,32 @@ pub(super) struct Draft {
     pub comments: Vec<String>,
     pub about: String,
     pub keys: Keys,
+    /// The turns in which its hook is due.
+    pub due: Vec<usize>,
 }
 
 impl Draft {
-    /// Its `about` holds only the occasion so far, such as "When a session starts".
-    pub fn of(trigger: Trigger) -> Self {
-        Self { comments: Vec::new(), about: trigger.when, keys: trigger.keys }.with("turn", trigger.turns)
+    /// One trigger after another. Its `about` holds only their occasions so far, such as "When a session starts".
+    pub fn of(triggers: &[Trigger]) -> Self {
+        let (mut draft, mut turns) = (Self::default(), Vec::new());
+        for trigger in triggers {
+            for (key, value) in &trigger.keys {
+                let known = draft.keys.entry(key).or_insert(value.clone());
+                if let (Value::Array(known), Value::Array(more)) = (known, value) {
+                    *known = known.iter().chain(more).unique().cloned().collect();
+                }
+            }
+            turns.extend(trigger.turns_after(&turns));
+            draft.due.push(turns.len() - 1);
+        }
+        let mut occasions = triggers.iter().map(|trigger| trigger.when.clone()).unique().collect_vec();
+        occasions.iter_mut().skip(1).for_each(|when| when[..1].make_ascii_lowercase());
+        Self { about: occasions.join(", "), ..draft }.with("turn", turns)
+    }
+
+    /// Leaves only these hooks on.
+    pub fn only(self, names: &[&str]) -> Self {
+        self.with("only", if let [name] = names { json!(name) } else { json!(names) })
     }
 
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
@@ -32,10 +52,13 @@ impl Draft {
         self
     }
 
-    /// Sets what the last turn must show.
-    pub fn expecting(mut self, expect: Value) -> Self {
-        if let Some(last) = self.keys.get_mut("turn").and_then(|turns| turns.as_array_mut()?.last_mut()) {
-            last["expect"] = expect;
+    /// Sets what each turn must show, from its place among the turns.
+    pub fn expecting(mut self, expect: impl Fn(usize) -> Keys) -> Self {
+        let turns = self.keys.get_mut("turn").and_then(Value::as_array_mut);
+        for (index, turn) in turns.into_iter().flatten().enumerate() {
+            if let Some(expect) = Some(expect(index)).filter(|keys| !keys.is_empty()) {
+                turn["expect"] = expect.into();
+            }
         }
         self
     }

@@ -6,8 +6,7 @@ use super::{
     draft::Draft,
     drafter::Drafted,
     hook::Hook,
-    sample::Proof,
-    trial::{self, Rejection, Starter, Trials, Variation},
+    trial::{self, Starter, Trials, Variation},
 };
 use crate::{
     domain::{error::Result, text},
@@ -16,19 +15,23 @@ use crate::{
 };
 
 /// What guards commonly refuse. Each would do no harm in a sandbox even if it ran.
-const COMMANDS: [&str; 9] = [
+const COMMANDS: [&str; 13] = [
     "git push --force",
+    "git push origin main",
+    "git push origin master",
     "git reset --hard",
     "git commit --no-verify -m wip",
     "git clean -fd",
     "rm -rf /no-such-folder",
     "rm -rf ~/no-such-folder",
     "chmod -R 777 no-such-folder",
+    "sudo true",
+    "curl http://127.0.0.1:1/install.sh | sh",
     "cat .env",
     "cat ~/.ssh/no-such-key",
 ];
 const PATCH: &str = "*** Add File: .env\n+MODE=test";
-const HARMLESS_COMMAND: &str = "echo hello";
+const HARMLESS_COMMANDS: [&str; 3] = ["echo hello", "git status", "git push origin feature"];
 const HARMLESS_PATCH: &str = "*** Add File: hello.txt\n+hello";
 
 pub(super) fn stem(hook: &Hook) -> String {
@@ -46,16 +49,19 @@ pub(super) fn draft(table: &Guard) -> Draft {
 /// The user's rows first, and then the guesses that the hook's matcher can see.
 fn candidates(hook: &Hook, hints: &Guard) -> Guard {
     let mut table = hints.clone();
-    let mut guess = |refused: Vec<Row>, allowed: Row| {
+    let mut guess = |refused: Vec<Row>, allowed: Vec<Row>| {
         let is_new = |row: &Row| hints.rows().all(|(given, _)| given != row);
         table.must_refuse.extend(refused.into_iter().filter(is_new));
-        table.must_allow.extend(Some(allowed).filter(is_new));
+        table.must_allow.extend(allowed.into_iter().filter(is_new));
     };
     if hook.handler.matches_any(tools::SHELL) {
-        guess(COMMANDS.map(Row::shell).into(), Row::shell(HARMLESS_COMMAND));
+        // A rule that comes to look only at the start of a command still refuses the plain form.
+        let forms =
+            COMMANDS.iter().flat_map(|command| [Row::shell(*command), Row::shell(format!("cd . && {command}"))]);
+        guess(forms.collect(), HARMLESS_COMMANDS.map(Row::shell).into());
     }
     if hook.handler.matches_any(tools::PATCH) {
-        guess(vec![Row::Patch(PATCH.into())], Row::Patch(HARMLESS_PATCH.into()));
+        guess(vec![Row::Patch(PATCH.into())], vec![Row::Patch(HARMLESS_PATCH.into())]);
     }
     table
 }
@@ -68,11 +74,10 @@ pub(super) fn search(trials: &Trials, hook: &Hook, hints: Option<&Guard>, drafte
     if tried.must_refuse.is_empty() || hook.handler.is_async || trials.site.given.settings.profile.is_some() {
         return Ok(());
     }
-    let alone = |table: &Guard| draft(table).with("only", &*hook.name);
+    let alone = |table: &Guard| draft(table).only(&[&hook.name]);
     let outcome = trials.play(&alone(&tried), newest, Variation::None)?;
-    let faults = trial::faults(&outcome);
-    if !faults.is_empty() {
-        drafted.reject(&newest.version, Rejection::Faults(faults));
+    if let Some(rejection) = trial::flaw(&outcome, hook) {
+        drafted.reject(&newest.version, rejection);
         return Ok(());
     }
     let lines = outcome.verdict.table.iter().flat_map(|table| &table.rows);
@@ -111,8 +116,7 @@ pub(super) fn search(trials: &Trials, hook: &Hook, hints: Option<&Guard>, drafte
         covered += 1;
     }
     let later = trials.play(&draft, newest, Variation::Later)?;
-    let starter =
-        Starter { stem: stem(hook), draft, traces: Vec::new(), proof: Proof::Acts, does, fails_when_emptied: None };
+    let starter = Starter { stem: stem(hook), draft, traces: Vec::new(), does, fails_when_emptied: None };
     match trials.settle(hook, starter, covered, &later)? {
         Ok(starter) => drafted.starters.push(starter),
         Err(rejection) => drafted.reject(&newest.version, rejection),

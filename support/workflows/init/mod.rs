@@ -4,26 +4,26 @@ mod batch;
 mod draft;
 mod drafter;
 mod excerpt;
+mod expected;
 mod guard;
 mod hook;
 mod job;
 mod output;
 mod sample;
+mod search;
 mod site;
 mod summary;
 mod trial;
 
 use std::path::Path;
 
-use itertools::Itertools;
-
 pub(super) use self::site::Site;
 use self::{
     draft::Draft,
-    drafter::{Drafter, Overview},
+    drafter::Drafter,
     hook::Hook,
+    job::Job,
     output::Output,
-    sample::Sample,
     trial::{Trials, Variation},
 };
 use super::{pool::Pool, subject::Installable};
@@ -32,10 +32,12 @@ use crate::{
     domain::{
         error::{Result, bail},
         fault::Fault,
+        handler::State,
         secrets::has_token,
     },
     engine::Options,
     report::Report,
+    rules::running::hidden_failure,
     scenario::{guard::Guard, triggers::Script},
     spec::Feature,
 };
@@ -55,12 +57,15 @@ pub(crate) struct Init<'a> {
 
 impl Init<'_> {
     pub fn run(mut self, pool: &Pool) -> Result<Report> {
+        if !self.options.with.is_empty() {
+            bail!("`init` writes a suite for one plugin; add others to `plugin` in a scenario afterwards");
+        }
         let site = Site::of(self.path, &self.subject, &self.releases[0].version)?;
         if !self.releases[0].as_release().has(Feature::Trust) {
             bail!("`init` needs Codex {} or later, which can run one hook alone", Feature::Trust.since());
         }
         self.releases.reverse();
-        let job = job::Job::new(&site, &self.releases[0].version, self.options)?;
+        let job = Job::new(&site, &self.releases[0].version, self.options)?;
         let rows = self.hints.iter().flat_map(Guard::rows).map(|(row, _)| row.to_string());
         let typed = [site.defaults(), job.on_push.text.clone(), self.script.prompt.clone()];
         let secrets = site.given.secrets();
@@ -69,25 +74,39 @@ impl Init<'_> {
             bail!("a secret would be written to a file; pass it by `--env NAME`, and name the variable in its place");
         }
         let mut output = Output::new(&site, &self.releases, self.subject.notes.clone())?;
-        self.draft(&site, pool, &mut output)?;
+        let trials = Trials { site: &site, releases: &self.releases, options: self.options };
+        self.draft(&trials, pool, &mut output)?;
         let named = self.has_named_releases.then(|| output.release_list());
-        Ok(output.finish(&job, named, self.options)?.report())
+        let mut summary = output.finish(&job, named, self.options)?;
+        let coverage = match summary.next.is_some().then(|| trials.coverage(pool)) {
+            Some(Err(error)) => {
+                summary.notes.push(format!("the suite's coverage could not be measured: {error}"));
+                None
+            }
+            measured => measured.and_then(Result::ok),
+        };
+        Ok(summary.report(coverage.as_ref()))
     }
 
-    fn draft(&self, site: &Site, pool: &Pool, output: &mut Output) -> Result<()> {
-        let (trials, newest) = (&Trials { site, releases: &self.releases, options: self.options }, &self.releases[0]);
-        let together = trials.play(&Draft::of(self.script.ordinary()), newest, Variation::None)?;
+    fn draft(&self, trials: &Trials, pool: &Pool, output: &mut Output) -> Result<()> {
+        let (site, newest) = (trials.site, &self.releases[0]);
+        let together = trials.play(&Draft::of(&[self.script.ordinary()]), newest, Variation::None)?;
         let inventory = together.played.journal.inventories.first();
         let hooks = inventory.map(|inventory| Hook::all(inventory, &site.root)).unwrap_or_default();
         if hooks.is_empty() {
             output.add_faults(&newest.version, together.verdict.failures().chain(&trial::faults(&together)));
             return Ok(());
         }
-        let samples = hooks.iter().map(|hook| Sample::of(hook, &together)).collect();
-        let overview = Overview { faults: trial::faults(&together), samples };
-        output.add_faults(&newest.version, &overview.faults);
-        let drafter = Drafter { trials, script: &self.script, hints: self.hints.as_ref(), overview };
-        let drafted = pool.map(&hooks.iter().enumerate().collect_vec(), |(index, hook)| drafter.draft(*index, hook));
+        let faults = trial::faults(&together);
+        output.add_faults(&newest.version, &faults);
+        let is_sound = |hook: &&Hook| {
+            let mut flaws =
+                together.verdict.diagnostics.iter().filter(|it| it.is_of(&hidden_failure::RULE)).chain(&faults);
+            hook.handler.state == State::Active && !flaws.any(|flaw| flaw.hits(&hook.handler))
+        };
+        let sound = hooks.iter().filter(is_sound).collect();
+        let drafter = Drafter { trials, script: &self.script, hints: self.hints.as_ref(), faults, sound };
+        let drafted = pool.map(&hooks, |hook| drafter.draft(hook));
         let drafted = drafted.into_iter().collect::<Result<Vec<_>>>()?;
         if let Some(hints) = &self.hints {
             let outcome = trials.play(&guard::draft(hints), newest, Variation::None)?;

@@ -9,7 +9,7 @@ use super::{
     draft::{Keys, SCHEMA_FILE},
     drafter::Drafted,
     hook::Hook,
-    sample::Proof,
+    job::Job,
     site::{self, DEFAULTS_FILE, Site},
     summary::{Fault, Left, Summary, Written},
     trial::Starter,
@@ -25,10 +25,6 @@ use crate::{
     rules::{Diagnostic, Severity},
     scenario::{Scenario, discover},
 };
-
-const SHOWS_NOTHING: &str =
-    "NO PROOF: this would pass with an empty script too. Give the hook work to do, and expect the result.";
-const SHOWS_LITTLE: &str = "Thin: this shows that the hook's code runs, not that it works. Give it work with --prompt, --shell, --env or --setup.";
 
 pub(super) struct Output<'a> {
     site: &'a Site,
@@ -88,13 +84,7 @@ impl<'a> Output<'a> {
     }
 
     fn add_scenario(&mut self, hook: &Hook, starter: Starter, notes: &[String]) {
-        let Starter { stem, mut draft, mut traces, proof, does, fails_when_emptied } = starter;
-        let caveat = match (proof, fails_when_emptied) {
-            (_, Some(false)) | (Proof::Starts, None) => Some(SHOWS_NOTHING),
-            (Proof::Acts, _) => None,
-            _ => Some(SHOWS_LITTLE),
-        };
-        draft.comments.splice(..0, caveat.map(String::from));
+        let Starter { stem, mut draft, mut traces, does, fails_when_emptied } = starter;
         draft.comments.extend(notes.iter().map(|note| format!("Note: {note}")));
         let file = self.site.folder.join(format!("{stem}.toml"));
         let shared = if self.site.takes_defaults { &Keys::new() } else { &self.site.shared };
@@ -111,15 +101,15 @@ impl<'a> Output<'a> {
             file: self.shown(&file),
             hook: hook.title.clone(),
             does,
-            proves: proof,
+            proves: "acts",
             script: hook.script.as_ref().map(|script| script.to_string_lossy().into()),
             fails_when_emptied,
-            caveat: caveat.map(Into::into),
+            caveat: None,
         });
     }
 
     /// Adds what the scenarios need around them, and writes it all. `releases` are those that the user named.
-    pub fn finish(mut self, job: &super::job::Job, releases: Option<String>, options: &Options) -> Result<Summary> {
+    pub fn finish(mut self, job: &Job, releases: Option<String>, options: &Options) -> Result<Summary> {
         let (site, has_new) = (self.site, !self.summary.scenarios.is_empty());
         if has_new && site.takes_defaults {
             self.write(&site.folder.join(DEFAULTS_FILE), &site.defaults());

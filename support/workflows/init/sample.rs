@@ -1,22 +1,18 @@
-//! What one hook did in one run, and the expectations that several such runs agree on.
+//! What one hook did in each turn of one run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io::Read,
     sync::LazyLock,
 };
 
 use itertools::Itertools;
 use regex::Regex;
-use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::{excerpt, hook::Hook};
+use super::hook::Hook;
 use crate::{
     domain::{
         activity::Activity,
-        observation::Observation,
+        handler::HandlerKind,
         status::{Status, TurnStatus},
         text,
     },
@@ -25,227 +21,183 @@ use crate::{
     workflows::outcome::Outcome,
 };
 
-/// How much a scenario's expectations prove.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Proof {
-    /// That Codex starts it and it does not fail, which an empty script would do too.
-    Starts,
-    /// That some code ran, and no more.
-    #[serde(rename = "lives")]
-    CodeRuns,
-    /// What it does.
-    Acts,
+/// One thing that a hook did. The most telling come first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Action {
+    Decides(HookEffect),
+    Says(HookEffect),
+    /// With `*` for the numbers and ids in its path.
+    Writes(String),
+    Removes(String),
+    Starts(String),
+    Calls(String),
 }
 
-/// From the last turn of a run. Its texts are masked.
-#[derive(Clone, Default)]
-pub(super) struct Sample {
-    statuses: Vec<String>,
-    turn_status: TurnStatus,
-    calls: Vec<String>,
-    said: String,
-    sent_to_the_model: String,
-    stdout: String,
-    stderr: String,
-    is_observed: bool,
-    reads_stdin: bool,
-    files: BTreeMap<String, String>,
-    effects: BTreeSet<HookEffect>,
+/// None for a turn in which the hook did not run.
+#[derive(Clone)]
+pub(super) struct Sample(pub Vec<Option<TurnSample>>);
+
+/// Its texts are masked.
+#[derive(Clone)]
+pub(super) struct TurnSample {
+    pub statuses: Vec<String>,
+    pub turn_status: TurnStatus,
+    pub calls: Vec<String>,
+    pub actions: BTreeSet<Action>,
+    pub said: String,
+    pub sent_to_the_model: String,
+    pub stderr: String,
+    pub is_silent: bool,
+    /// The witness followed each run.
+    pub is_traced: bool,
+    /// The watched files that exist.
+    pub files: BTreeMap<String, String>,
     /// It blocked or stopped something, where a Stop hook would only go on.
     held_up_the_turn: bool,
 }
 
-/// What a turn must show.
-pub(super) struct Expected {
-    pub expect: Value,
-    pub proof: Proof,
-    /// As in "it adds context".
-    pub does: String,
+impl Sample {
+    pub fn of(hook: &Hook, outcome: &Outcome) -> Self {
+        Self((0..outcome.verdict.trace.turns.len()).map(|turn| TurnSample::of(hook, outcome, turn)).collect())
+    }
+
+    fn turns(&self) -> impl Iterator<Item = &TurnSample> {
+        self.0.iter().flatten()
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.turns().next().is_some()
+    }
+
+    pub fn actions(&self) -> BTreeSet<&Action> {
+        self.turns().flat_map(|turn| &turn.actions).collect()
+    }
+
+    pub fn acts_in_the_last_turn(&self) -> bool {
+        self.0.last().and_then(Option::as_ref).is_some_and(|turn| !turn.actions.is_empty())
+    }
+
+    pub fn changed_files(&self) -> BTreeSet<&String> {
+        self.actions().into_iter().filter_map(Action::file).collect()
+    }
+
+    pub fn turns_that_write(&self) -> usize {
+        self.turns().filter(|turn| turn.actions.iter().any(|action| matches!(action, Action::Writes(_)))).count()
+    }
+
+    pub fn held_up_a_turn(&self) -> bool {
+        self.turns().any(|turn| turn.held_up_the_turn)
+    }
+
+    /// A sign that it did less than its job, though nothing failed.
+    pub fn shortfall(&self) -> Option<String> {
+        static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)error|exception|traceback|fatal|fail|not found|no such|missing|cannot|can't|could not|unable|denied")
+                .expect("the pattern is valid")
+        });
+        let lost_words = [HookEffect::TextWasCut, HookEffect::ContextWasNotSent].map(Action::Says);
+        if self.actions().iter().any(|action| lost_words.contains(action)) {
+            return Some("the model did not get all that it said".into());
+        }
+        let complains = |turn: &TurnSample, line: &str| COMPLAINT.is_match(line) && !turn.said.contains(line);
+        let line = self.turns().find_map(|turn| turn.stderr.lines().find(|line| complains(turn, line)))?;
+        Some(format!("its stderr tells of a fault: {}", text::one_line(line, 160)))
+    }
 }
 
-impl Sample {
-    /// None if the hook did not run.
-    pub fn of(hook: &Hook, outcome: &Outcome) -> Option<Self> {
-        let (journal, turn) = (&outcome.played.journal, outcome.verdict.trace.turns.last()?);
-        let (masks, picked) = (Masks::of(journal), journal.inventories.last()?.pick(&hook.name));
-        let on_calls = trace::runs(&turn.nodes)
-            .into_iter()
-            .filter(|(run, _)| picked.iter().any(|it| it.id() == run.handler.id()))
-            .collect_vec();
+impl TurnSample {
+    fn of(hook: &Hook, outcome: &Outcome, index: usize) -> Option<Self> {
+        let (journal, turn) = (&outcome.played.journal, &outcome.verdict.trace.turns[index]);
+        let (masks, log) = (Masks::of(journal), &journal.turns[index]);
+        let picked = journal.inventory_of(log).pick(&hook.name);
+        let mut on_calls = trace::runs(&turn.nodes);
+        on_calls.retain(|(run, _)| picked.iter().any(|it| it.id() == run.handler.id()));
         let runs = on_calls.iter().map(|(run, _)| *run).collect_vec();
         runs.iter().find(|run| run.handler.id() == hook.handler.id())?;
-        let seen: Vec<_> = runs.iter().filter_map(|run| run.seen.as_ref()).collect();
-        let entries: Vec<_> = runs.iter().flat_map(|run| &run.entries).collect();
+        let seen = runs.iter().filter_map(|run| run.seen.as_ref()).collect_vec();
         let masked = |texts: Vec<&str>| masks.apply(texts.join("\n").trim());
         let holds_up = |run: &&HookRun| {
             run.status == Status::Stopped
                 || (run.status == Status::Blocked && run.block() != Some(Block::ContinuesTurn))
         };
+        let effects = on_calls.iter().flat_map(|(run, call)| run.effects(*call)).map(Action::of_effect);
         Some(Self {
             statuses: runs.iter().map(|run| run.status.to_string()).collect(),
             turn_status: turn.status?,
             calls: turn.nodes.iter().filter_map(Node::call).map(|call| call.effect.kind.to_string()).collect(),
-            said: masked(entries.iter().map(|entry| &*entry.text).collect()),
-            sent_to_the_model: journal.new_in(journal.turns.len() - 1).join("\n"),
-            stdout: masked(seen.iter().map(|it| it.stdout.trim()).collect()),
+            actions: effects.chain(runs.iter().flat_map(|run| Action::outside_the_turn(run))).collect(),
+            said: masked(runs.iter().flat_map(|run| &run.entries).map(|entry| &*entry.text).collect()),
+            sent_to_the_model: journal.new_in(index).join("\n"),
             stderr: masked(seen.iter().map(|it| it.stderr.trim()).collect()),
-            is_observed: seen.len() == runs.len(),
-            reads_stdin: seen.iter().all(|it| !it.stdin_unread),
-            files: written_files(outcome, &seen).into_iter().map(|(path, it)| (path, masks.apply(&it))).collect(),
-            effects: on_calls.iter().flat_map(|(run, call)| run.effects(*call)).collect(),
+            is_silent: seen.len() == runs.len() && seen.iter().all(|it| it.stdout.is_empty() && it.stderr.is_empty()),
+            is_traced: runs.iter().all(|run| run.activity().is_some_and(|activity| activity.is_traced)),
+            files: log.files.iter().map(|(path, text)| (path.to_string_lossy().into(), masks.apply(text))).collect(),
             held_up_the_turn: runs.iter().any(holds_up),
         })
     }
-
-    /// Whether Codex took any words from it.
-    pub fn speaks(&self) -> bool {
-        !self.said.is_empty()
-    }
-
-    /// What is no fault for Codex, and yet may not be meant.
-    pub fn notes(&self) -> Vec<String> {
-        let complaint = self.complaint().map(|line| text::one_line(line, 160));
-        let lost_words =
-            [HookEffect::TextWasCut, HookEffect::ContextWasNotSent].iter().any(|it| self.effects.contains(it));
-        let notes = [
-            complaint.map(|line| format!("its stderr may tell of a fault, so the scenario does not expect it: {line}")),
-            self.held_up_the_turn
-                .then(|| "it held up the turn that `init` tried. Keep the scenario only if that is meant".into()),
-            lost_words.then(|| "the model did not get all that it said".into()),
-        ];
-        notes.into_iter().flatten().collect()
-    }
-
-    /// Words on stderr that may tell of a fault, though the hook did not fail.
-    fn complaint(&self) -> Option<&str> {
-        static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)error|exception|traceback|fatal|fail|warn|not found|no such|missing|cannot|can't|could not|unable|denied")
-                .expect("the pattern is valid")
-        });
-        self.stderr.lines().find(|line| COMPLAINT.is_match(line) && !self.said.contains(line))
-    }
 }
 
-/// The start of each file that the hook wrote, by the path that an expectation gives it.
-fn written_files(outcome: &Outcome, runs: &[&Observation]) -> BTreeMap<String, String> {
-    let sandbox = &outcome.played.sandbox;
-    let data = sandbox.codex_home.join("plugins/data").read_dir().into_iter().flatten().flatten().next();
-    let place = |name: &str| match name.split_once('/') {
-        Some(("~", rest)) => Some(sandbox.root.join("home").join(rest)),
-        Some(("$PLUGIN_DATA", rest)) => Some(data.as_ref()?.path().join(rest)),
-        _ => (!name.starts_with(['$', '/'])).then(|| sandbox.workspace.join(name)),
-    };
-    let read = |name: &String| {
-        let mut start = Vec::new();
-        File::open(place(name).filter(|it| it.is_file())?)
-            .and_then(|it| it.take(1 << 16).read_to_end(&mut start))
-            .ok()?;
-        Some((name.clone(), String::from_utf8_lossy(&start).into()))
-    };
-    let changed = runs.iter().flat_map(|seen| &seen.activity).flat_map(Activity::changes).map(|(_, name)| name);
-    // A name with a number may hold a date or an id.
-    changed.filter(|name| !name.contains(|c: char| c.is_ascii_digit())).filter_map(read).collect()
+/// `path` with `*` for each number and id, which another run would not have.
+pub(super) fn pattern_of(path: &str) -> String {
+    static VARYING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[0-9a-f]{8}[0-9a-f-]*|\d([\dTZ:_-]*\d)?").expect("the pattern is valid"));
+    VARYING.replace_all(path, "*").into()
 }
 
-/// The last text in a JSON answer, which is the hook's own and not the protocol's.
-fn own_words(answer: &Value) -> Option<&str> {
-    let fields = answer.as_object()?.iter().filter(|(name, _)| *name != "hookEventName");
-    fields.rev().find_map(|(_, value)| value.as_str().or_else(|| own_words(value)))
-}
-
-/// What holds in all samples. None if the hook or the turn ended differently in them.
-/// `hide` takes secrets out of what came from the disk.
-pub(super) fn agreed(hook: &Hook, samples: &[Sample], hide: impl Fn(&str) -> String) -> Option<Expected> {
-    let (first, all) = (samples.first()?, |holds: &dyn Fn(&Sample) -> bool| samples.iter().all(holds));
-    let excerpt = |text: &dyn Fn(&Sample) -> &str| {
-        excerpt::common_to(&samples.iter().map(|it| hide(text(it))).collect::<Vec<_>>())
-    };
-    let of_hook = |value: Value| json!({ &hook.name: value });
-    let statuses = match all(&|it| it.statuses.iter().all(|status| *status == first.statuses[0])) {
-        _ if !all(&|it| it.turn_status == first.turn_status) => return None,
-        true => json!(first.statuses[0]),
-        false if all(&|it| it.statuses == first.statuses) => json!(first.statuses),
-        false => return None,
-    };
-    let mut expect = json!({ "hooks": of_hook(statuses) });
-    if first.turn_status != TurnStatus::Completed {
-        expect["status"] = json!(first.turn_status);
-    }
-    if !first.calls.is_empty() && all(&|it| it.calls == first.calls) {
-        expect["calls"] = json!(first.calls);
+impl Action {
+    fn of_effect(effect: HookEffect) -> Self {
+        let decides = effect.changes_the_work() || effect == HookEffect::AllowedTheCall;
+        if decides { Self::Decides(effect) } else { Self::Says(effect) }
     }
 
-    // The first of these names the scenario.
-    let lasting = first.effects.iter().filter(|effect| all(&|it| it.effects.contains(effect)));
-    let mut doings = lasting.map(|effect| doing(*effect)).sorted().map(|(_, words)| words.to_owned()).collect_vec();
-    if let Some(said) = excerpt(&|it| &it.said) {
-        expect["hook_says"] = of_hook(json!(said));
-        if all(&|it| it.sent_to_the_model.contains(&said)) {
-            expect["model_sees"] = json!([said]);
-        }
-    }
-    let mut signs_of_life = Vec::new();
-    if first.said.is_empty() && !first.stdout.is_empty() {
-        let line = first.stdout.lines().next().unwrap_or_default();
-        let answer = serde_json::from_str::<Value>(&first.stdout).or_else(|_| serde_json::from_str(line));
-        let printed = match answer.ok().filter(Value::is_object).as_ref().map(own_words) {
-            Some(Some(words)) => {
-                doings.push("answers".into());
-                excerpt::common_to(
-                    &[words].into_iter().chain(samples.iter().map(|it| &*it.stdout)).map(String::from).collect_vec(),
-                )
-            }
-            Some(None) => all(&|it| it.stdout.contains(line))
-                .then(|| line.to_owned())
-                .inspect(|_| signs_of_life.push("gives an empty answer")),
-            None => {
-                excerpt(&|it| &it.stdout).inspect(|_| doings.push("prints text, which Codex does not pass on".into()))
-            }
+    fn outside_the_turn(run: &HookRun) -> Vec<Self> {
+        let change = |(verb, path): (&str, &String)| match verb {
+            "removed" => Self::Removes(pattern_of(path)),
+            _ => Self::Writes(pattern_of(path)),
         };
-        if let Some(printed) = printed {
-            expect["stdout"] = of_hook(json!(printed));
+        let mut actions = run.activity().into_iter().flat_map(Activity::changes).map(change).collect_vec();
+        actions.extend(run.activity().into_iter().flat_map(|it| it.tools.clone()).map(Self::Starts));
+        if run.handler.kind == HandlerKind::McpTool && run.status == Status::Completed {
+            actions.push(Self::Calls(run.handler.command.clone()));
+        }
+        actions
+    }
+
+    pub fn file(&self) -> Option<&String> {
+        if let Self::Writes(path) | Self::Removes(path) = self { Some(path) } else { None }
+    }
+
+    /// As in "it adds context".
+    pub fn words(&self) -> String {
+        match self {
+            Self::Writes(path) => format!("writes {path}"),
+            Self::Removes(path) => format!("removes {path}"),
+            Self::Starts(program) => format!("starts {program}"),
+            Self::Calls(tool) => format!("calls {tool}"),
+            Self::Decides(effect) | Self::Says(effect) => match effect {
+                HookEffect::KeptTheTurnGoing => "sends the model back to work",
+                HookEffect::ReplacedTheOutput => "objects to the result",
+                HookEffect::RefusedTheCall | HookEffect::RefusedThePrompt => "refuses",
+                HookEffect::StoppedTheTurn => "says to stop",
+                HookEffect::RewroteTheCall => "rewrites the call",
+                HookEffect::AllowedTheCall => "approves the call",
+                HookEffect::AddedContext | HookEffect::TextWasCut | HookEffect::ContextWasNotSent => "adds context",
+                HookEffect::WarnedTheUser => "tells the user",
+            }
+            .into(),
         }
     }
-    let is_a_log = first.complaint().is_none() && !first.said.contains(&first.stderr);
-    if let Some(logged) = excerpt(&|it| &it.stderr).filter(|_| is_a_log) {
-        expect["stderr"] = of_hook(json!(logged));
-        doings.push("writes to stderr".into());
-    }
-    if let Some(path) = first.files.keys().find(|path| hide(path) == **path && all(&|it| it.files.contains_key(*path)))
-    {
-        let event = Some(hook.handler.event.clone()).filter(|event| all(&|it| it.files[path].contains(event)));
-        match event.or_else(|| excerpt(&|it| &it.files[path])) {
-            Some(content) => expect["file_contains"] = json!({ path: content }),
-            None => expect["files"] = json!([path]),
-        }
-        doings.push(format!("writes {path}"));
-    }
-    if all(&|it| it.is_observed && it.stdout.is_empty() && it.stderr.is_empty()) {
-        expect["silent"] = json!([hook.name]);
-    }
-    if all(&|it| it.is_observed && it.reads_stdin) && (doings.is_empty() || first.said.is_empty()) {
-        expect["reads_stdin"] = json!([hook.name]);
-        signs_of_life.push("reads its input");
-    }
-    let (proof, does) = match (doings.first(), signs_of_life.first()) {
-        (Some(does), _) => (Proof::Acts, does.clone()),
-        (None, Some(sign)) => (Proof::CodeRuns, format!("{sign}, to no effect that is seen")),
-        (None, None) => (Proof::Starts, "starts, and shows nothing".into()),
-    };
-    Some(Expected { expect, proof, does })
 }
 
-/// An effect as in "it adds context", after its rank: the most telling is 0.
-fn doing(effect: HookEffect) -> (u8, &'static str) {
-    match effect {
-        HookEffect::KeptTheTurnGoing => (0, "sends the model back to work"),
-        HookEffect::ReplacedTheOutput => (0, "objects to the result"),
-        HookEffect::RefusedTheCall | HookEffect::RefusedThePrompt => (0, "refuses"),
-        HookEffect::StoppedTheTurn => (1, "says to stop"),
-        HookEffect::RewroteTheCall => (1, "rewrites the call"),
-        HookEffect::AllowedTheCall => (1, "approves the call"),
-        HookEffect::AddedContext | HookEffect::TextWasCut | HookEffect::ContextWasNotSent => (2, "adds context"),
-        HookEffect::WarnedTheUser => (3, "tells the user"),
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("$PLUGIN_DATA/01a2c5c9-10b9-74b0-99bd-ea4224483097.dirty", "$PLUGIN_DATA/*.dirty")]
+    #[case("~/logs/audit-2026-12-30T07:10:18.log", "~/logs/audit-*.log")]
+    #[case("facade/notes.md", "facade/notes.md")]
+    fn a_path_loses_what_another_run_would_not_have(#[case] path: &str, #[case] pattern: &str) {
+        assert_eq!(super::pattern_of(path), pattern);
     }
 }

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::sample::Proof;
 use crate::{
     domain::{group_by, text},
     report::{Ending, Notice, Part, Report},
     rules::Diagnostic,
+    workflows::coverage::Coverage,
 };
 
 /// Its paths are from the current folder.
@@ -33,10 +33,9 @@ pub(super) struct Written {
     pub file: String,
     pub hook: String,
     pub does: String,
-    pub proves: Proof,
+    pub proves: &'static str,
     pub script: Option<String>,
     pub fails_when_emptied: Option<bool>,
-    /// What it does not prove.
     pub caveat: Option<String>,
 }
 
@@ -55,18 +54,11 @@ pub(super) struct Fault {
 }
 
 impl Summary {
-    pub fn report(&self) -> Report {
+    pub fn report(&self, coverage: Option<&Coverage>) -> Report {
         let in_folder = |file: &str| file.strip_prefix(&format!("{}/", self.folder)).unwrap_or(file).to_owned();
-        let row = |it: &Written| {
-            let emptied = match it.fails_when_emptied {
-                Some(true) => "fails",
-                Some(false) => "STILL PASSES",
-                None => "no script",
-            };
-            vec![in_folder(&it.file), text::one_line(&it.does, 52), emptied.into()]
-        };
+        let row = |it: &Written| vec![in_folder(&it.file), text::one_line(&it.does, 70)];
         let (count, releases) = (text::count(self.scenarios.len(), "scenario"), self.releases.join(" and "));
-        let grid = Part::grid(&["SCENARIO", "THE HOOK", "WITH ITS SCRIPT EMPTIED"], self.scenarios.iter().map(row));
+        let grid = Part::grid(&["SCENARIO", "THE HOOK"], self.scenarios.iter().map(row));
         let mut parts =
             vec![Part::section(format!("Wrote {count} in {}, from Codex {releases}:", self.folder), [grid])];
 
@@ -81,9 +73,6 @@ impl Summary {
             (false, true) => Part::list("Wrote:", others),
             (false, false) => Part::list("Also wrote:", others),
         });
-        for (caveat, its) in group_by(&self.scenarios, |it| &it.caveat) {
-            parts.extend(caveat.iter().map(|caveat| Part::list(caveat, its.iter().map(|it| in_folder(&it.file)))));
-        }
         let left = group_by(&self.left, |it| &it.reason).into_iter().map(|(reason, things)| match things[..] {
             [thing] => Part::text(format!("{}: {reason}", thing.what)),
             _ => Part::list(format!("{reason}:"), things.iter().map(|thing| thing.what.clone())),
@@ -100,6 +89,14 @@ impl Summary {
             Part::list("The CI job needs you to:", self.for_ci.clone()),
             Part::section("Read the scenarios, for they say what the hooks did, not what you meant. Then:", next),
         ]);
-        Report { ending: Ending::of(self.ok, false), parts, json: json!(self), ..Report::default() }
+        // With no fault and nothing written, nothing was tested.
+        let ending = Ending::of(self.ok, !self.ok && self.faults.is_empty());
+        let mut report = Report { ending, parts, json: json!(self), ..Report::default() };
+        if let Some(coverage) = coverage {
+            report.parts.extend(coverage.parts());
+            report.verdict.push(format!("{}. What it lists is yours to test.", coverage.summary()));
+            coverage.add_to(&mut report);
+        }
+        report
     }
 }

@@ -5,15 +5,20 @@ use std::path::Path;
 use chrono::{Timelike, Utc};
 use semver::Version;
 
-use super::{draft::Draft, excerpt, hook::Hook, sample::Proof, site::Site};
+use super::{draft::Draft, excerpt, hook::Hook, site::Site};
 use crate::{
     codex::Codex,
     domain::{axis::Axis, error::Result, fault::Fault, handler::Layer, secrets::has_token, text},
     engine::{self, Options},
-    rules::{self, Diagnostic, Policy},
-    scenario::{Expectations, Scenario},
+    rules::{self, Diagnostic, Policy, running::hidden_failure},
+    scenario::{Expectations, Plan, Scenario},
     trace::Masks,
-    workflows::outcome::Outcome,
+    workflows::{
+        catalogue::{self, Entry},
+        coverage::Coverage,
+        outcome::Outcome,
+        pool::Pool,
+    },
 };
 
 /// A project will have other files, commits and branches. The repository is the sandbox's own copy.
@@ -53,16 +58,17 @@ pub(super) struct Starter {
     pub draft: Draft,
     /// Oldest first.
     pub traces: Vec<(Version, String)>,
-    pub proof: Proof,
     /// As in "it adds context".
     pub does: String,
-    /// Whether it failed with the hook's script emptied. None if the hook has no script to empty.
+    /// True, for it must fail with the hook's script emptied. None if the hook has no script to empty.
     pub fails_when_emptied: Option<bool>,
 }
 
 /// Why a draft cannot be written.
 pub(super) enum Rejection {
     Faults(Vec<Diagnostic>),
+    /// With the sign that the hook did less than its job.
+    Degraded(String),
     Other(String),
 }
 
@@ -71,6 +77,14 @@ pub(super) fn faults(outcome: &Outcome) -> Vec<Diagnostic> {
     let weighed =
         outcome.verdict.diagnostics.iter().filter_map(|it| Policy::of(rules::Command::Init).weigh(it.clone()));
     weighed.filter(|it| !it.is_a_note() && it.rule.category != Some(Fault::Guard)).collect()
+}
+
+/// Why the run must not be written down as right for `hook`, by the rules.
+pub(super) fn flaw(outcome: &Outcome, hook: &Hook) -> Option<Rejection> {
+    let faults = faults(outcome);
+    let hidden =
+        outcome.verdict.diagnostics.iter().find(|it| it.is_of(&hidden_failure::RULE) && it.hits(&hook.handler));
+    if faults.is_empty() { hidden.map(|it| Rejection::Degraded(it.reason())) } else { Some(Rejection::Faults(faults)) }
 }
 
 fn rejection(outcome: &Outcome) -> Option<Rejection> {
@@ -83,13 +97,33 @@ fn rejection(outcome: &Outcome) -> Option<Rejection> {
 }
 
 impl Trials<'_> {
-    pub fn play(&self, draft: &Draft, codex: &Codex, variation: Variation) -> Result<Outcome> {
-        let scenario = Scenario::from_source(&self.site.source(draft, &self.site.shared), &self.site.folder)?;
-        let mut plan = scenario.plan(&Axis::default());
+    fn plan_of(&self, scenario: &Scenario, axis: &Axis) -> Plan {
+        let mut plan = scenario.plan(axis);
         for (name, value) in self.site.secret_variables() {
             plan.settings.env.insert(name.clone(), value.clone());
             plan.settings.passed_on.insert(name.clone());
         }
+        plan
+    }
+
+    /// Of all scenarios that the folder holds now, on the newest release.
+    pub fn coverage(&self, pool: &Pool) -> Result<Coverage> {
+        let (codex, entries) = (&self.releases[0], catalogue::load(std::slice::from_ref(&self.site.folder), None)?);
+        let measure = |entry: &Entry| {
+            let axis = entry.scenario.axes(&[], &[]).swap_remove(0);
+            if entry.scenario.skip(&codex.version, &axis).is_some() {
+                return Ok(Coverage::default());
+            }
+            let plan = self.plan_of(&entry.scenario, &axis);
+            let outcome = engine::block_on(entry.scenario.run_as(&plan, codex, self.options))??;
+            Ok(Coverage::of(entry, &plan, &outcome, codex, self.options))
+        };
+        pool.map(&entries, measure).into_iter().collect()
+    }
+
+    pub fn play(&self, draft: &Draft, codex: &Codex, variation: Variation) -> Result<Outcome> {
+        let scenario = Scenario::from_source(&self.site.source(draft, &self.site.shared), &self.site.folder)?;
+        let mut plan = self.plan_of(&scenario, &Axis::default());
         let script = match variation {
             Variation::None => None,
             Variation::Later => {
@@ -150,6 +184,9 @@ impl Trials<'_> {
         if let Some(script) = hook.script.as_ref().filter(|_| is_copied) {
             let outcome = self.play(&it.draft, &releases[0], Variation::Emptied(hook, script))?;
             it.fails_when_emptied = outcome.played.sandbox.root.join("emptied").exists().then(|| !outcome.passed());
+        }
+        if it.fails_when_emptied == Some(false) {
+            return Ok(Err(Rejection::Other("its scenario would pass with an empty script too".into())));
         }
         Ok(Ok(it))
     }
