@@ -16,11 +16,16 @@ use crate::{
         error::{Context, Error, Result},
         event::Event,
         fault::Fault,
+        status::{EntryKind, Status},
     },
     engine::{self, Options},
     rules::{self, Policy},
     scenario::{HookExpectation, Scenario},
-    spec::Release,
+    spec::{
+        self, Release,
+        output::{self, Ending, Output},
+        wording,
+    },
     workflows::outcome::Outcome,
 };
 
@@ -103,4 +108,49 @@ pub fn named_axes(scenario: &Scenario) -> Vec<String> {
 
 pub fn ci_releases() -> Vec<Version> {
     selection::parse("ci").expect("the pins are built in")
+}
+
+pub const USUAL_TIMEOUT_SECONDS: u64 = spec::USUAL_TIMEOUT_SECONDS;
+
+/// The most seconds that a hook of this event gets, whatever its `timeout`.
+pub fn timeout_cap(event: Event) -> Option<u64> {
+    event.spec().occasion.is_parting().then_some(spec::PARTING_SECONDS)
+}
+
+/// The field of stdin that a matcher is tested against, and its values unless they are an open set.
+pub fn matched_field(release: &Version, event: Event) -> Option<(&'static str, &'static [&'static str])> {
+    let occasion = event.spec().occasion;
+    Some((occasion.matched_field()?, occasion.matched_values(Release::of(release))))
+}
+
+/// The names by which a matcher can pick the tool that a hook gets as `name`.
+pub fn tool_names(name: &str) -> Vec<&str> {
+    spec::tools::names_of(name)
+}
+
+/// What Codex makes of a hook that has exited.
+pub struct Reading {
+    pub status: Status,
+    /// The kind and the text of each, as a trace has them.
+    pub entries: Vec<(String, String)>,
+    pub rewrites: bool,
+    pub approves: bool,
+    /// What a block does on this event, as `spec::Block` names it.
+    pub block: Option<String>,
+}
+
+pub fn interpret(release: &Version, event: Event, exit: i32, stdout: &str, stderr: &str) -> Reading {
+    let output = Output { ending: Ending::Exit(exit), stdout, stderr, blocks_on_failure: false };
+    let result = output::interpret(Release::of(release), event, output);
+    let entries = result.entries.into_iter().map(|entry| {
+        let ours = wording::hook_error(&entry.text).filter(|_| entry.kind == EntryKind::Error);
+        (entry.kind.to_string(), ours.unwrap_or(entry.text))
+    });
+    Reading {
+        status: result.status,
+        entries: entries.collect(),
+        rewrites: result.rewrite.is_some(),
+        approves: result.approves,
+        block: event.spec().block.map(|block| format!("{block:?}")),
+    }
 }
