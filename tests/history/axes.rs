@@ -13,7 +13,7 @@ const INTRODUCTION: &str = "\
 A scenario runs on app-server with a model that is offered each tool directly, unless it says otherwise. These tables hold
 all that comes out differently on the release's default model, under `codex exec` and in the terminal, on the `ci` releases.";
 
-fn span(releases: &[&Version]) -> String {
+pub fn span(releases: &[&Version]) -> String {
     match releases {
         [first, .., last] => format!("{first} to {last}"),
         _ => releases[0].to_string(),

@@ -45,7 +45,7 @@ impl<'a> Release<'a> {
     }
 }
 
-fn folder(event: Event) -> String {
+pub fn folder(event: Event) -> String {
     let snake_case = event
         .to_string()
         .chars()
@@ -59,7 +59,11 @@ fn event_link(event: Event) -> String {
 }
 
 pub fn link(text: &str, scenario: &str) -> String {
-    format!("[{}](../tests/scenarios/{scenario}.toml)", markdown(text))
+    marked_up_link(&markdown(text), scenario)
+}
+
+pub fn marked_up_link(markup: &str, scenario: &str) -> String {
+    format!("[{markup}](../tests/scenarios/{scenario}.toml)")
 }
 
 fn grid(releases: &[Release]) -> String {

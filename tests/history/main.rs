@@ -3,6 +3,7 @@
 mod axes;
 mod compatibility;
 mod journals;
+mod reference;
 
 use std::{collections::BTreeSet, env, fs, path::PathBuf};
 
@@ -54,16 +55,26 @@ fn every_scenario_says_why_it_matters_and_has_a_snapshot_from_its_first_release_
     assert_eq!(incomplete, [""; 0]);
 }
 
-#[test]
-fn the_compatibility_page_is_current() {
-    let (file, page) = (root().join("docs/compatibility.md"), compatibility::page(&catalogue()));
+#[track_caller]
+fn assert_current(file: &str, page: &str) {
+    let file = root().join(file);
     if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&file, &page).unwrap();
+        fs::write(&file, page).unwrap();
     }
     let written = fs::read_to_string(file).unwrap().replace("\r\n", "\n");
     assert!(
         written == page,
         "run `UPDATE_DOCS=1 cargo nextest run --test history`:\n{}",
-        internal::diff(&written, &page)
+        internal::diff(&written, page)
     );
+}
+
+#[test]
+fn the_compatibility_page_is_current() {
+    assert_current("docs/compatibility.md", &compatibility::page(&catalogue()));
+}
+
+#[test]
+fn the_reference_page_is_current() {
+    assert_current("docs/reference.md", &reference::page(&catalogue()));
 }
