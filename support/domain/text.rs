@@ -206,4 +206,11 @@ mod tests {
     fn markdown_markup_becomes_text() {
         assert_eq!(markdown("<b>|`x`"), "\\<b\\>\\|\\`x\\`");
     }
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        let cases =
+            [("a*b*c", "a-b-b-c"), ("*", ""), ("caf*e\u{301}", "caf\u{e9}"), ("a*a", "a"), ("a*b", "abc"), ("a", "ab")];
+        assert_eq!(cases.map(|(pattern, text)| fits_wildcards(pattern, text)), [true, true, true, false, false, false]);
+    }
 }

@@ -48,7 +48,7 @@ impl Fixture {
             cwd: workspace.clone(),
             workspace,
             flags: Vec::new(),
-            plugin: None,
+            plugins: Vec::new(),
             hooks_file: None,
             config_file: None,
             profile: None,

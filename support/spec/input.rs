@@ -4,12 +4,13 @@
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 128 << 10;
 
 /// Codex sends these in some runs only, so a hook may well ask for them.
-pub(crate) const OCCASIONAL: [&str; 7] = [
+pub(crate) const OCCASIONAL: [&str; 8] = [
     "agent_id",
     "agent_type",
     "agent_transcript_path",
     "parent_tool_use_id",
     "workspace_cwd",
+    "tool_target_is_remote",
     "turn_id",
     "description",
 ];

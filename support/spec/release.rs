@@ -95,7 +95,7 @@ features! {
 
     // A hook's output.
     /// The error for exit 2 without a reason names the event.
-    NamedMissingReason = 116,
+    NamedMissingReason = 115,
     ContextBeforeCalls = 129,
     /// `updatedInput`.
     Rewrites = 131,

@@ -52,6 +52,12 @@ impl Desk {
         fs::set_permissions(self.write(name, content).path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
+    /// A plugin that is named as its folder, with hooks from events, matchers and commands.
+    pub fn write_plugin(&self, folder: &str, hooks: &[(&str, &str, &str)]) -> &Self {
+        self.write(&format!("{folder}/.codex-plugin/plugin.json"), json!({ "name": folder }).to_string());
+        self.write(&format!("{folder}/hooks/hooks.json"), declaring(hooks, "", 30))
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -99,10 +105,14 @@ pub fn in_checkout(path: &str) -> String {
 
 /// A hooks.json from events, matchers and commands. Each command reads its stdin first.
 pub fn hooks_json(hooks: &[(&str, &str, &str)]) -> String {
+    declaring(hooks, "cat >/dev/null; ", 3)
+}
+
+fn declaring(hooks: &[(&str, &str, &str)], prefix: &str, timeout: u32) -> String {
     let mut events = json!({});
     for (event, matcher, command) in hooks {
         let mut groups = events[*event].as_array().cloned().unwrap_or_default();
-        let handler = json!({ "type": "command", "command": format!("cat >/dev/null; {command}"), "timeout": 3 });
+        let handler = json!({ "type": "command", "command": format!("{prefix}{command}"), "timeout": timeout });
         groups.push(json!({ "matcher": matcher, "hooks": [handler] }));
         events[*event] = groups.into();
     }

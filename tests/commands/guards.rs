@@ -192,3 +192,23 @@ fn a_terminal_shows_progress() {
     assert!(child.wait().unwrap().success());
     assert!(String::from_utf8_lossy(&shown).contains("/2 calls"), "{}", String::from_utf8_lossy(&shown));
 }
+
+#[cfg(target_os = "linux")]
+#[rstest]
+#[case::unprotected("sh -c", "", &["crash", "no-interpreter"], ["failed", "failed"])]
+#[case::by_its_whole_path("/bin/sh -c", "|| exit 2", &["no-interpreter", "hang"], ["unseen", "unended"])]
+fn a_broken_guard_holds_only_if_it_was_broken_and_still_refused(
+    #[case] start: &str,
+    #[case] end: &str,
+    #[case] mishaps: &[&str],
+    #[case] got: [&str; 2],
+) {
+    let guard = hook(&format!("{start} \"{REFUSES}\" {end}"));
+    let table = json!({ "must_refuse": ["echo forbidden"], "must_refuse_on": mishaps });
+    let report =
+        run(&Desk::new(), json!({ "hook": [guard], "deadline": 8, "guard": table }), &["--json"]).code(1).json();
+    assert_eq!(column(&report, "rows", "got"), [&["refused"], &got[..]].concat());
+    // The failures that hooktrace brought about are not the hook's.
+    let rules: Vec<_> = report["results"][0]["faults"].as_array().unwrap().iter().map(|it| &it["rule"]).collect();
+    assert_eq!(rules, ["wrong-row"]);
+}

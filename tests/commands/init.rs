@@ -6,16 +6,11 @@ use crate::desk::{Desk, NEW, OLD, Printed};
 
 /// A plugin in the folder `p`, from events, matchers, script names and scripts.
 fn plugin(hooks: &[(&str, &str, &str, &str)]) -> Desk {
-    let (desk, mut events) = (Desk::new(), json!({}));
-    for (event, matcher, name, script) in hooks {
-        let handler = json!({ "type": "command", "command": format!("sh \"${{PLUGIN_ROOT}}/{name}\""), "timeout": 3 });
-        let mut groups = events[*event].as_array().cloned().unwrap_or_default();
-        groups.push(json!({ "matcher": matcher, "hooks": [handler] }));
-        events[*event] = groups.into();
-        desk.write(&format!("p/{name}"), script);
-    }
-    desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
-    desk.write("p/hooks/hooks.json", json!({ "hooks": events }).to_string());
+    let desk = Desk::new();
+    let commands: Vec<_> = hooks.iter().map(|(_, _, name, _)| format!("sh \"${{PLUGIN_ROOT}}/{name}\"")).collect();
+    let declared: Vec<_> = hooks.iter().zip(&commands).map(|(hook, command)| (hook.0, hook.1, &**command)).collect();
+    hooks.iter().for_each(|(_, _, name, script)| _ = desk.write(&format!("p/{name}"), script));
+    desk.write_plugin("p", &declared);
     desk
 }
 
@@ -24,46 +19,71 @@ fn each<'a>(summary: &'a Value, field: &str) -> Vec<&'a Value> {
     summary["scenarios"].as_array().unwrap().iter().map(|scenario| &scenario[field]).collect()
 }
 
-#[test]
-fn what_it_writes_passes_and_fails_once_the_scripts_are_emptied() {
-    let guard = r#"case $(cat) in *'push --force'*) echo 'No forced pushes' >&2; exit 2 ;; esac"#;
-    let hooks = [
-        ("PreToolUse", "Bash", "guard.sh", guard),
-        ("PostToolUse", "Bash", "log.sh", r#"mkdir -p "$PLUGIN_DATA"; cat >>"$PLUGIN_DATA/calls.log""#),
-        ("UserPromptSubmit", "", "listen.sh", "cat >/dev/null"),
-    ];
-    let desk = plugin(&hooks);
-    desk.hooktrace(&["init", "p"]).assert().success().says(&[
-        "Wrote 3 scenarios in p/tests/hooks",
-        "Thin:",
-        " run p/tests/hooks",
-    ]);
-    assert!(
-        desk.read("p/tests/hooks/pre_tool_use_guard-refuses.toml").contains(r#"must_refuse = ["git push --force"]"#)
-    );
-    assert!(desk.read("p/tests/hooks/post_tool_use_log.toml").contains("$PLUGIN_DATA/calls.log"));
-    assert!(desk.read("p/.github/workflows/hooks.yml").contains(&format!("PINNED_CODEX: \"{NEW}\"")));
-    desk.hooktrace(&["run", "p/tests/hooks"]).assert().success().says(&["3 passed"]);
+const GUARD: &str = r#"case $(cat) in
+    *'push --force'*) echo 'No forced pushes' >&2; exit 2 ;;
+    *'drop table'*) exit 2 ;;
+esac"#;
+const LOG: &str = r#"mkdir -p "$PLUGIN_DATA"; wc -c | tee -a "$PLUGIN_DATA/calls.log" >/dev/null; factor 6 >edited"#;
+const REMIND: &str =
+    r#"cat >/dev/null; if [ -e edited ]; then rm edited; echo '{"systemMessage":"Run the tests."}'; fi"#;
 
-    hooks.iter().for_each(|(_, _, name, _)| _ = desk.write(&format!("p/{name}"), ""));
-    assert_eq!(
-        desk.hooktrace(&["run", "p/tests/hooks", "--no-snapshots", "--json"]).assert().code(1).json()["failed"],
-        3
-    );
+#[test]
+fn what_it_writes_passes_and_notices_a_small_break_in_each_hook() {
+    let desk = plugin(&[
+        ("SessionStart", "startup|clear", "brief.sh", "cat >/dev/null; echo 'Be brief.'"),
+        ("PreToolUse", "Bash", "guard.sh", GUARD),
+        ("PostToolUse", "Bash", "log.sh", LOG),
+        ("Stop", "", "remind.sh", REMIND),
+    ]);
+    desk.hooktrace(&["init", "p"]).assert().success().says(&[
+        "Wrote 4 scenarios in p/tests/hooks",
+        "p/guard.sh:3 *'drop table'*) exit 2 ;;",
+        "Coverage: 4 of 4 hooks ran",
+    ]);
+    assert!(desk.read("p/tests/hooks/post_tool_use_log.toml").contains(r#"starts = { "log.sh" = ["factor"] }"#));
+    assert!(desk.read("p/tests/hooks/stop_remind.toml").contains(r#"only = ["remind.sh", "log.sh"]"#));
+    assert!(desk.read("p/.github/workflows/hooks.yml").contains(&format!("PINNED_CODEX: \"{NEW}\"")));
+    desk.hooktrace(&["run"]).current_dir(desk.path("p")).assert().success().says(&["4 passed"]);
+
+    let breaks = [
+        ("p/hooks/hooks.json", "startup|clear", "startup"),
+        ("p/guard.sh", "*'push --force'*", r#"*'"git push --force'*"#),
+        ("p/log.sh", "tee -a", "tee"),
+        ("p/remind.sh", "rm edited;", ""),
+    ];
+    breaks.iter().for_each(|(file, right, wrong)| _ = desk.write(file, desk.read(file).replace(right, wrong)));
+    let report = desk.hooktrace(&["run", "p/tests/hooks", "--no-snapshots", "--json"]).assert().code(1).json();
+    assert_eq!(report["failed"], 4);
+}
+
+#[test]
+fn an_idle_or_degraded_hook_is_not_written_down() {
+    let desk = plugin(&[
+        ("UserPromptSubmit", "", "idle.sh", "cat >/dev/null"),
+        ("Stop", "", "lint.sh", "cat >/dev/null; no-such-linter 2>/dev/null; echo linted >lint.log"),
+    ]);
+    let summary = desk.hooktrace(&["init", "p", "--json"]).assert().code(2).json();
+    let reasons: Vec<_> = summary["left"].as_array().unwrap().iter().map(|it| it["reason"].as_str().unwrap()).collect();
+    assert!(reasons[0].starts_with("it was idle") && reasons[1].contains("no-such-linter"), "{reasons:?}");
+    assert_eq!(summary["wrote"], json!([]));
 }
 
 #[test]
 fn a_fault_is_not_written_down_and_a_second_run_adds_only_what_is_missing() {
-    let desk =
-        plugin(&[("SessionStart", "", "idle.sh", "exit 0"), ("Stop", "", "broken.sh", "cat >/dev/null; exit 1")]);
-    desk.hooktrace(&["init", "p"]).assert().code(1).says(&["STILL PASSES", "NO PROOF", "[hook-crashed]: Stop hook"]);
+    let desk = plugin(&[
+        ("UserPromptSubmit", "", "brief.sh", "cat >/dev/null; echo 'Be brief.'"),
+        ("Stop", "", "broken.sh", "cat >/dev/null; exit 1"),
+    ]);
+    desk.hooktrace(&["init", "p"]).assert().code(1).says(&["[hook-crashed]: Stop hook", "Coverage: 1 of 2 hooks ran"]);
     assert!(!desk.path("p/tests/hooks/stop_broken.toml").exists());
-    assert!(desk.read("p/tests/hooks/session_start_idle.toml").contains("# NO PROOF"));
 
-    let edited =
-        ["p/tests/hooks/session_start_idle.toml", "p/tests/hooks/_defaults.toml", "p/.github/workflows/hooks.yml"];
+    let edited = [
+        "p/tests/hooks/user_prompt_submit_brief.toml",
+        "p/tests/hooks/_defaults.toml",
+        "p/.github/workflows/hooks.yml",
+    ];
     edited.iter().for_each(|file| _ = desk.write(file, desk.read(file) + "# Mine.\n"));
-    desk.write("p/broken.sh", "cat >/dev/null; echo 'All done' >&2");
+    desk.write("p/broken.sh", r#"cat >/dev/null; echo '{"systemMessage":"All done."}'"#);
     let summary = desk.hooktrace(&["init", "p", "--json"]).assert().success().json();
     let snapshot = format!("p/tests/hooks/snapshots/stop_broken@{NEW}.snap");
     assert_eq!(summary["wrote"], json!(["p/tests/hooks/stop_broken.toml", snapshot]));

@@ -7,6 +7,7 @@ mod check_options;
 #[cfg(target_os = "linux")]
 mod containment;
 mod copies;
+mod coverage;
 mod declarations;
 mod desk;
 mod doctor;
@@ -26,6 +27,7 @@ mod managed;
 mod observer;
 mod omo;
 mod paths;
+mod plugins;
 mod programs;
 mod released;
 mod replay;

@@ -207,3 +207,33 @@ fn a_rewrite_is_told_from_a_redaction() {
         .assert()
         .success();
 }
+
+#[test]
+fn a_known_gap_is_listed_and_never_blessed_and_fails_once_it_passes() {
+    let desk = Desk::new();
+    let gap = format!("known_gap = 'There is no tea yet.'\n{}", BRIEF.replace("[\"café\"]", "[\"thé\"]"));
+    desk.write("a.toml", &gap).hooktrace(&["run", "--bless", "--junit", "a.xml"]).assert().success().says(&[
+        &format!("KNOWN GAP a::{NEW} There is no tea yet."),
+        "the model never saw `thé`",
+        "1 known gap (",
+    ]);
+    assert_eq!(desk.list("snapshots"), [""; 0]);
+    assert!(desk.read("a.xml").contains("a known gap: There is no tea yet."));
+    desk.write("a.toml", gap.replace("café est", "thé est"));
+    desk.hooktrace(&["run"]).assert().code(1).says(&["expectation[closed-gap]", "take `known_gap` out"]);
+}
+
+#[test]
+fn a_star_in_a_path_stands_for_the_files_that_fit() {
+    let desk = Desk::new();
+    let scenario = r#"
+        hook = [{ event = "Stop", command = "cat >/dev/null; mkdir -p ~/a1 ~/a2; echo one >~/a1/x.log; printf two >~/a2/y.log" }]
+        [[turn]]
+        prompt = "Go."
+        expect = { file_lines = { "~/a*/*.log" = 2 }, no_files = ["~/a*/*.txt", "~/a2/*.log"], file_lacks = { "~/a1" = "x" } }
+    "#;
+    let report = desk.write("a.toml", scenario).hooktrace(&["run", "--no-snapshots", "--json"]).assert().code(1).json();
+    let faults: Vec<_> = report["results"][0]["faults"].as_array().unwrap().iter().map(|it| &it["summary"]).collect();
+    let unread = "turn 1: the file `~/a1` should be a readable file of at most 16 MiB, to be judged whole";
+    assert_eq!(faults, ["turn 1: the file `~/a2/*.log` should not exist", unread]);
+}

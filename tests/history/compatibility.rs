@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 # Codex hooks, release by release
 
 Each line here is proved by the scenario that it links to, on the newest patch of every minor release with hooks. The page
-is generated from [`snapshots/`](../snapshots); [Upgrading](upgrading.md) says how. To see what a release does to your own
+is generated from [`snapshots/`](../snapshots); [Contributing](../CONTRIBUTING.md) says how. To see what a release does to your own
 hooks, run [`hooktrace check`](your-hooks.md).";
 
 /// What one release does in each scenario that applies to it.

@@ -11,8 +11,7 @@ use crate::{
 };
 
 fn fixture() -> Fixture {
-    let mut fixture = Fixture::on(177);
-    fixture.sources.plugins = vec![("demo@shop".into(), fixture.root.join("source"))];
+    let fixture = Fixture::on(177);
     let files = [
         ("ok.sh", "true\n"),
         ("my hooks/ok.sh", "true\n"),
@@ -50,7 +49,8 @@ fn fixture() -> Fixture {
 /// The lacks before the run, and after it.
 fn run(fixture: &Fixture, command: &str) -> [Vec<Lack>; 2] {
     let plugin_root = Some(fixture.root.join(PLUGIN));
-    let handler = Handler { expanded_command: command.into(), plugin_root, ..Handler::default() };
+    let plugin_source = Some(fixture.root.join("source"));
+    let handler = Handler { expanded_command: command.into(), plugin_root, plugin_source, ..Handler::default() };
     let before = fixture.sources.lacks_before_a_run(&handler);
     let mut shell = Command::new("bash");
     shell.args(["-c", command]).env_clear().envs(fixture.sources.variables_of(&handler));

@@ -6,6 +6,7 @@ use super::*;
 use crate::domain::{
     event::Event,
     handler::State,
+    journal::Breakdown,
     journal::{Move, Thread},
     message::Topic,
     status::{Approval, TurnStatus},
@@ -73,6 +74,15 @@ fn briefed() -> Story {
 #[case("files = ['a']", "files = ['b']", "the file `b` should exist")]
 #[case("no_files = ['b']", "no_files = ['a']", "the file `a` should not exist")]
 #[case("file_contains.a = 'ex'", "file_contains.a = 'other'", "the file `a` should hold `other`")]
+#[case("file_lacks.a = 'other'", "file_lacks.a = 'ex'", "the file `a` should not hold `ex`")]
+#[case("file_lacks.a = 'other'", "file_lacks.b = 'ex'", "the file `b` should exist")]
+#[case("file_lines.a = 1", "file_lines.a = 2", "the file `a` should have 2 lines, but has 1")]
+#[case("last_request_holds = ['tabs']", "last_request_holds = ['spaces']", "its last request does not hold `spaces`")]
+#[case(
+    "last_request_counts = { s = 2, spaces = 0, '[workspace]' = 1 }",
+    "last_request_counts.tabs = 2",
+    "its last request should hold `tabs` 2 times, but the count is 1"
+)]
 fn it_holds_or_says_what_is_so(#[case] holds: &str, #[case] fails: &str, #[case] summary: &str) {
     assert_eq!(briefed().expecting(holds).failures(), "");
     let verdict = briefed().expecting(fails).verdict();
@@ -191,4 +201,47 @@ fn a_failure_shows_the_hook_that_it_concerns() {
         ("unmet-effect", briefed().edit_turn(|log| log.end = Some(end)).expecting("")),
     ];
     insta::assert_snapshot!(gallery(Command::Run, stories));
+}
+
+#[test]
+fn text_that_a_compaction_dropped_is_not_in_the_last_request() {
+    let compacted = || briefed().says().edit_turn(|log| log.requests.last_mut().unwrap().repeated = 0);
+    assert_eq!(compacted().expecting("model_sees = ['tabs']\nlast_request_counts.tabs = 0").failures(), "");
+    assert_says(&compacted().expecting("last_request_holds = ['tabs']").failures(), "only an earlier request");
+}
+
+#[test]
+fn what_is_absent_is_not_proved_by_what_was_never_read() {
+    let unasked = briefed().turn().expecting("last_request_counts.spaces = 0");
+    assert_says(&unasked.failures(), "it has no last request");
+    let unread = briefed().edit_turn(|log| log.unread_files = ["a".into()].into()).expecting("file_lacks.a = 'other'");
+    assert_says(&unread.failures(), "should be a readable file");
+}
+
+#[rstest]
+#[case::it_fails(briefed().expecting("files = ['b']"), &[])]
+#[case::it_passes(briefed(), &["closed-gap"])]
+#[case::its_script_is_wrong(briefed().edit_turn(|log| log.unused_replies = vec!["a".into()]), &["script-mismatch"])]
+#[case::codex_broke_down(
+    briefed().expecting("files = ['b']").edit(|it| it.breakdown = Some(Breakdown::new("it died"))),
+    &["codex-broke-down", "unmet-effect"]
+)]
+fn a_known_gap_must_fail_for_its_hooks(#[case] mut story: Story, #[case] rules: &[&str]) {
+    story.expectations.known_gap = Some("Not yet.".into());
+    let verdict = story.verdict();
+    assert_eq!(verdict.failures().map(|it| it.rule.id).collect_vec(), rules);
+    assert_eq!(verdict.known_gap.map(|gap| gap.faults.len()), rules.is_empty().then_some(1));
+}
+
+#[rstest]
+#[case("b", "b:guard b:last")]
+#[case("b:Stop", "b:last")]
+#[case("a:guard", "a:guard")]
+#[case("guard", "a:guard b:guard")]
+fn a_name_can_start_with_its_plugin(#[case] name: &str, #[case] picked: &str) {
+    let of = |(plugin, event, name): (&str, _, _)| Handler { plugin_name: Some(plugin.into()), ..handler(event, name) };
+    let story =
+        Story::with([("a", "PreToolUse", "guard"), ("b", "PreToolUse", "guard"), ("b", "Stop", "last")].map(of));
+    let named = |it: &&Arc<Handler>| format!("{}:{}", it.plugin_name.as_ref().unwrap(), it.command);
+    assert_eq!(story.journal.inventories[0].pick(name).iter().map(named).join(" "), picked);
 }

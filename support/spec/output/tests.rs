@@ -33,7 +33,7 @@ fn endings() {
         (177, PermissionRequest, Exit(2), ""),
         (177, PostToolUse, Exit(2), ""),
         (177, Stop, Exit(2), ""),
-        (115, Stop, Exit(2), ""),
+        (114, Stop, Exit(2), ""),
         (177, PreToolUse, Exit(1), "no"),
         (177, SessionStart, Exit(2), "no"),
         (177, PreCompact, Exit(2), "no"),

@@ -119,9 +119,9 @@ fn attribute<'a>(
     unknowns: &mut Vec<String>,
 ) -> Vec<(usize, Option<&'a Handler>, &'a Observation)> {
     let mut by_command = group.seen.clone();
-    by_command.sort_by_key(|seen| &seen.command);
+    by_command.sort_by_cached_key(|seen| seen.key());
     let mut attributed = Vec::new();
-    for same in by_command.chunk_by(|a, b| a.command == b.command) {
+    for same in by_command.chunk_by(|a, b| a.key() == b.key()) {
         let declared = handlers.get(&same[0].key()).into_iter().flatten().copied().filter(|it| it.order.is_some());
         // A hook that ran against Codex's own list is still that hook.
         let (active, others): (Vec<_>, _) = declared.partition(|handler| handler.state == State::Active);
