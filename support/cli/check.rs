@@ -38,6 +38,9 @@ pub(super) struct Check {
     /// Send each call to refuse by every way that the model has: code mode, a subagent, typed input and more
     #[arg(long, requires = "must_refuse")]
     routes: bool,
+    /// Leave out the rarer sessions, such as a forked thread or a very long input, which take most of the time
+    #[arg(long)]
+    quick: bool,
     /// Fail on notes too, and on hooks that were idle or not tested
     #[arg(long)]
     strict: bool,
@@ -86,6 +89,7 @@ impl Check {
             script: self.lines.script(),
             table,
             allow: self.allow,
+            is_quick: self.quick,
             is_strict: self.strict,
             shows_io: self.show_io,
             timelines: self.files.timelines(),

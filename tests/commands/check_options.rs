@@ -13,9 +13,9 @@ fn column(release: &Value, field: &str) -> Value {
 fn a_hook_that_was_not_triggered_fails_only_a_strict_check() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("PreToolUse", "^frobnicate$", ": idle"), ("Stop", "", "true")]));
-    let lenient = desk.hooktrace(&["check", "hooks.json"]).assert().success();
+    let lenient = desk.hooktrace(&["check", "--quick", "hooks.json"]).assert().success();
     lenient.says(&["not triggered, so not checked: PreToolUse hook", "1 of 2 hooks ran: 1 idle, 1 not tested"]);
-    let strict = desk.hooktrace(&["check", "hooks.json", "--strict"]).assert().code(1);
+    let strict = desk.hooktrace(&["check", "--quick", "hooks.json", "--strict"]).assert().code(1);
     strict.says(&["strict: ", ": idle` was not triggered"]);
 }
 
@@ -24,7 +24,7 @@ fn allowing_one_kind_of_fault_makes_a_note_of_it_and_of_no_other() {
     let desk = Desk::new();
     let ignored = r#"echo hm; echo '{"decision":"block","reason":"no"}'"#;
     desk.write("hooks.json", hooks_json(&[("PreToolUse", "Bash", ignored), ("Stop", "", "exit 1")]));
-    let check = |allowed| desk.hooktrace(&["check", "hooks.json", "--json", "--allow", allowed]).assert();
+    let check = |allowed| desk.hooktrace(&["check", "--quick", "hooks.json", "--json", "--allow", allowed]).assert();
 
     let release = &check("guard-ignored").code(1).json()["releases"][0];
     assert_eq!(json!([release["faults"][0]["fault"], release["faults"][1]]), json!(["hook-failed", null]));
@@ -40,7 +40,7 @@ fn one_hook_runs_alone_and_shows_what_it_read_and_wrote() {
         "hooks.json",
         hooks_json(&[("UserPromptSubmit", "", "echo $((6*7)); echo $((7*8)) >&2"), ("Stop", "", "exit 1")]),
     );
-    let arguments = ["check", "hooks.json", "--only", "UserPromptSubmit", "--show-io", "--prompt", "Knock."];
+    let arguments = ["check", "--quick", "hooks.json", "--only", "UserPromptSubmit", "--show-io", "--prompt", "Knock."];
     let checked = desk.hooktrace(&arguments).assert().success();
     checked.says(&[r#""prompt":"Knock.""#, "stdout:\n    42\n", "stderr:\n    56\n", "1 of 1 hook ran"]);
 }
@@ -48,7 +48,7 @@ fn one_hook_runs_alone_and_shows_what_it_read_and_wrote() {
 #[test]
 fn the_stdin_of_a_hook_can_be_piped_into_it() {
     let (desk, plugin) = (Desk::new(), in_checkout("docs/example-plugin"));
-    let arguments = ["check", &plugin, "--stdin-of", "guard", "--shell", "git push --force"];
+    let arguments = ["check", "--quick", &plugin, "--stdin-of", "guard", "--shell", "git push --force"];
     let printed = desk.hooktrace(&arguments).assert().success();
 
     let stdin = printed.json();
@@ -68,7 +68,7 @@ fn a_tarball_is_checked_as_it_was_packed_and_each_row_has_its_own_name() {
     Command::from_std(desk.process("tar")).args(["-czf", "p 1.0.TGZ", "package"]).assert().success();
     desk.write("package/codex/hooks/the-hook-of-our-forgotten.sh", "true");
 
-    let report = desk.hooktrace(&["check", "p 1.0.TGZ", "--json"]).assert().code(1).json();
+    let report = desk.hooktrace(&["check", "--quick", "p 1.0.TGZ", "--json"]).assert().code(1).json();
 
     let release = &report["releases"][0];
     assert_eq!(column(release, "hook"), json!(["the-hook-of-our-packed.sh", "the-hook-of-our-forgotten.sh"]));
@@ -81,9 +81,9 @@ fn a_tarball_is_checked_as_it_was_packed_and_each_row_has_its_own_name() {
 fn an_event_that_an_old_release_lacks_fails_only_if_that_release_was_asked_for() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", "true"), ("PreModelRequest", "", "true")]));
-    let by_default = desk.hooktrace(&["check", "hooks.json"]).env("CODEX_VERSIONS", "").assert().success();
+    let by_default = desk.hooktrace(&["check", "--quick", "hooks.json"]).env("CODEX_VERSIONS", "").assert().success();
     by_default.says(&["Codex 0.139.0: 1 of 2 hooks ran", "no PreModelRequest event", "2 of 2 hooks ran"]);
-    let asked = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("v{OLD}")]).assert().code(1);
+    let asked = desk.hooktrace(&["check", "--quick", "hooks.json", "--codex", &format!("v{OLD}")]).assert().code(1);
     asked.says(&["not-loaded[event-too-new]", "no PreModelRequest event"]);
 }
 
@@ -93,7 +93,8 @@ fn releases_that_agree_share_a_column_and_the_last_line_gives_the_range() {
     let desk = Desk::new();
     // Three releases refuse a file with this key.
     desk.write("hooks.json", hooks_json(&[("Stop", "", "true")]).replacen('{', r#"{"description":"x","#, 1));
-    let text = desk.hooktrace(&["check", "hooks.json", "--codex", "0.139.0..0.143.0"]).assert().code(1).text();
+    let text =
+        desk.hooktrace(&["check", "--quick", "hooks.json", "--codex", "0.139.0..0.143.0"]).assert().code(1).text();
 
     let heading = text.lines().find(|line| line.starts_with("HOOK")).unwrap();
     assert_eq!(heading.split_whitespace().skip(4).collect::<Vec<_>>(), [OLD, "0.140.0..0.142.5", "0.143.0"]);
@@ -104,7 +105,11 @@ fn releases_that_agree_share_a_column_and_the_last_line_gives_the_range() {
 fn two_releases_that_agree_do_not_speak_for_those_between_them() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", "true")]));
-    let text = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("{OLD},{NEW}")]).assert().success().text();
+    let text = desk
+        .hooktrace(&["check", "--quick", "hooks.json", "--codex", &format!("{OLD},{NEW}")])
+        .assert()
+        .success()
+        .text();
     assert!(text.contains("  0.139.0, 0.177.3\n") && !text.contains(".."), "{text}");
 }
 
@@ -112,7 +117,8 @@ fn two_releases_that_agree_do_not_speak_for_those_between_them() {
 fn it_names_the_model_that_hooks_saw_and_a_matcher_that_misses_under_it() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("PreToolUse", "Bash|Agent", "true")]));
-    let check = |model| desk.hooktrace(&["check", "hooks.json", "--show-io"]).args(model).assert().success().text();
+    let check =
+        |model| desk.hooktrace(&["check", "--quick", "hooks.json", "--show-io"]).args(model).assert().success().text();
     let model_in = |text: &str| text.split(r#""model":""#).nth(1).unwrap().split('"').next().unwrap().to_owned();
 
     let (default, classic) = (check(None), check(Some("--model=classic")));
@@ -131,6 +137,6 @@ fn a_guard_that_refuses_a_subagent_leaves_nothing_to_wait_for() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("PreToolUse", ".*spawn_agent", "echo no >&2; exit 2")]));
     // Codex would otherwise spend 10 s on the shortest wait.
-    let arguments = ["check", "hooks.json", "--config", "features.multi_agent_v2.min_wait_timeout_ms=1"];
+    let arguments = ["check", "--quick", "hooks.json", "--config", "features.multi_agent_v2.min_wait_timeout_ms=1"];
     desk.hooktrace(&arguments).assert().success().says(&["refused the call", "1 acted; no fault"]);
 }

@@ -169,7 +169,7 @@ fn codexs_own_sandbox_under_landlock_is_no_fault_of_a_hook() {
 fn a_guard_table_works_under_landlock() {
     let (desk, plugin) = (Desk::new(), in_checkout("docs/example-plugin"));
     let rows = ["--must-refuse", "git push --force", "--must-allow", "touch made"];
-    let checked = LandlockOnly.hooktrace(&desk, &["check", &plugin]).args(rows).assert().success();
+    let checked = LandlockOnly.hooktrace(&desk, &["check", "--quick", &plugin]).args(rows).assert().success();
     checked.says(&["not contained: files' modes and times", "Landlock only"]);
 }
 
@@ -207,13 +207,17 @@ fn with_no_means_nothing_runs_unless_the_user_insists(#[values("check", "drive")
 fn a_hook_is_not_blamed_for_what_was_withheld(#[case] machine: Machine, #[case] command: &str, #[case] option: &str) {
     let desk = desk_with(command);
     let variable = format!("OUT={}", machine.outside(&desk));
-    let check = || machine.hooktrace(&desk, &["check", "hooks.json", "--json", "--env", &variable]);
+    let mut check = machine.hooktrace(&desk, &["check", "--quick", "hooks.json", "--json", "--env", &variable]);
 
-    let alone = check().assert().code(2).json()["releases"][0].take();
+    let alone = check.assert().code(2).json()["releases"][0].take();
     assert_eq!((&alone["hooks"][0]["status"], &alone["faults"]), (&json!("not-tested"), &json!([])));
     assert!(alone["hooks"][0]["reason"].as_str().unwrap().contains(option), "{alone:#}");
+}
 
-    desk.write("hooks.json", hooks_json(&[("SessionStart", "", command), ("Stop", "", "true")]));
+#[test]
+fn a_hook_that_was_not_tested_beside_one_that_ran_fails_only_a_strict_check() {
+    let (desk, hooks) = (Desk::new(), [("SessionStart", "", ": </dev/tcp/127.0.0.1/8123"), ("Stop", "", "touch made")]);
+    let check = || desk.write("hooks.json", hooks_json(&hooks)).hooktrace(&["check", "hooks.json"]);
     check().assert().success();
     check().arg("--strict").assert().code(1);
 }
@@ -224,7 +228,7 @@ fn a_hook_is_not_blamed_for_what_was_withheld(#[case] machine: Machine, #[case] 
 #[case::after_it_shrugged_one_off("(: </dev/tcp/127.0.0.1/8123); echo NameError >&2; exit 1")]
 #[case::another_error("echo 'No such rule' >&2; exit 1")]
 fn a_hooks_own_failure_is_still_a_fault(#[case] command: &str) {
-    let checked = desk_with(command).hooktrace(&["check", "hooks.json", "--json"]).assert().code(1).json();
+    let checked = desk_with(command).hooktrace(&["check", "--quick", "hooks.json", "--json"]).assert().code(1).json();
     assert_eq!(checked["releases"][0]["faults"][0]["fault"], "hook-failed");
 }
 

@@ -45,7 +45,7 @@ fn a_declaration_that_does_not_hold_is_told(
 ) {
     let desk = Desk::new();
     desk.write("hooks.json", hooks(event, matcher, fields).to_string());
-    desk.hooktrace(&["check", "hooks.json"]).assert().code(code).says(&[told]);
+    desk.hooktrace(&["check", "--quick", "hooks.json"]).assert().code(code).says(&[told]);
 }
 
 /// Each plugin has the hook `usual` in hooks/hooks.json, and `other` in more/other.json.
@@ -77,7 +77,7 @@ fn a_manifest_is_read_as_codex_reads_it(
     let desk = Desk::new();
     desk.write("p/hooks/hooks.json", named("usual").to_string()).write("p/more/other.json", named("other").to_string());
     desk.write(&format!("p/{file}"), manifest.to_string());
-    desk.hooktrace(&["check", "p", "--codex", release]).assert().code(code).says(told);
+    desk.hooktrace(&["check", "--quick", "p", "--codex", release]).assert().code(code).says(told);
 }
 
 #[rstest]
@@ -86,7 +86,7 @@ fn a_manifest_is_read_as_codex_reads_it(
 fn a_switch_is_named_with_its_file(#[case] config: &str, #[case] code: i32, #[case] told: &str) {
     let desk = Desk::new();
     desk.write("p/.codex/hooks.json", running("true")).write("p/.codex/config.toml", config);
-    desk.hooktrace(&["check", "p/.codex"]).assert().code(code).says(&[told]);
+    desk.hooktrace(&["check", "--quick", "p/.codex"]).assert().code(code).says(&[told]);
 }
 
 #[rstest]
@@ -101,7 +101,7 @@ fn what_a_plugins_hook_lacks_is_its_cause(#[case] command: &str, #[case] code: i
     desk.write(&format!("p/{MANIFEST}"), r#"{"name":"demo"}"#).write("p/hooks/hooks.json", running(command));
     desk.write("p/sound.sh", "true").write("p/windows.sh", "if true; then\r\n  true\r\nfi\r\n");
     symlink("sound.sh", desk.path("p/link.sh")).unwrap();
-    desk.hooktrace(&["check", "p"]).assert().code(code).says(&[told]);
+    desk.hooktrace(&["check", "--quick", "p"]).assert().code(code).says(&[told]);
 }
 
 #[test]
@@ -109,5 +109,5 @@ fn a_home_has_both_of_its_files_checked_and_points_at_doctor() {
     let desk = Desk::new();
     let config = toml::to_string(&named("inline")).unwrap();
     desk.write("h/hooks.json", named("plain").to_string()).write("h/config.toml", config);
-    desk.hooktrace(&["check", "h"]).assert().says(&["2 of 2 hooks ran", "hooktrace doctor --home"]);
+    desk.hooktrace(&["check", "--quick", "h"]).assert().says(&["2 of 2 hooks ran", "hooktrace doctor --home"]);
 }

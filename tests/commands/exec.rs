@@ -165,7 +165,7 @@ fn what_exec_cannot_do_is_skipped_with_the_reason() {
 fn check_finds_a_broken_hook() {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("PreToolUse", "Bash", "true"), ("Stop", "", "echo text")]));
-    let checked = desk.hooktrace(&["check", "hooks.json", "--surface", "exec"]).assert();
+    let checked = desk.hooktrace(&["check", "--quick", "hooks.json", "--surface", "exec"]).assert();
     checked.code(1).says(&["hook-failed", "no plain text"]);
 }
 

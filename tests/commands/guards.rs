@@ -34,7 +34,7 @@ fn check(desk: &Desk, matcher: &str, command: &str, arguments: &[&str]) -> Asser
         "hooks.json",
         json!({ "hooks": { "PreToolUse": [{ "matcher": matcher, "hooks": [handler] }] } }).to_string(),
     );
-    desk.hooktrace(&["check", "hooks.json"]).args(arguments).assert()
+    desk.hooktrace(&["check", "--quick", "hooks.json"]).args(arguments).assert()
 }
 
 /// One field of each item of a list in the first result's table.

@@ -14,7 +14,7 @@ fn repository(folder: &str) -> Desk {
     let desk = Desk::new();
     desk.write("r/.git/HEAD", "ref: refs/heads/main\n");
     desk.write(&format!("{folder}/.codex-plugin/plugin.json"), r#"{"name":"p"}"#);
-    desk.write(&format!("{folder}/hooks/hooks.json"), hooks_json(&[("SessionStart", "", "echo Be brief.")]));
+    desk.write(&format!("{folder}/hooks/hooks.json"), hooks_json(&[("UserPromptSubmit", "", "echo Be brief.")]));
     desk
 }
 

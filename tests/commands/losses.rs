@@ -122,8 +122,12 @@ fn build_output_blocks_a_check_only_if_git_tracks_it() {
     let desk = project("cat >/dev/null; ls target");
     write_huge(&desk, "app/target/debug/huge");
     symlink("debug", desk.path("app/target/latest")).unwrap();
-    desk.hooktrace(&["check", "app"]).assert().code(2).stderr(contains("app/target"));
-    desk.write("app/.gitignore", "/target").hooktrace(&["check", "app"]).assert().success().says(&["context: debug"]);
+    desk.hooktrace(&["check", "--quick", "app"]).assert().code(2).stderr(contains("app/target"));
+    desk.write("app/.gitignore", "/target")
+        .hooktrace(&["check", "--quick", "app"])
+        .assert()
+        .success()
+        .says(&["context: debug"]);
 }
 
 #[test]
@@ -132,7 +136,7 @@ fn a_tarball_has_the_limit_of_a_folder() {
     desk.write("p/.codex-plugin/plugin.json", r#"{ "name": "p" }"#);
     write_huge(desk.write("p/hooks/hooks.json", hooks_json(&[("Stop", "", "true")])), "p/data/huge");
     assert!(Command::new("tar").args(["-Sczf", "p.tgz", "p"]).current_dir(desk.path("")).status().unwrap().success());
-    desk.hooktrace(&["check", "p.tgz"]).assert().code(2).stderr(contains("the largest part is p/data"));
+    desk.hooktrace(&["check", "--quick", "p.tgz"]).assert().code(2).stderr(contains("the largest part is p/data"));
     assert_eq!(desk.list(".tmp"), [""; 0]);
 }
 
@@ -144,7 +148,7 @@ fn check_hides_the_secrets_of_the_files_that_it_installs() {
         "app/.codex/hooks.json",
         desk.read("app/.codex/hooks.json").replace("brief.sh", "brief.sh --token madeup456"),
     );
-    let report = desk.hooktrace(&["check", "app"]).assert().code(1).text();
+    let report = desk.hooktrace(&["check", "--quick", "app"]).assert().code(1).text();
     assert!(report.contains("[env API_TOKEN]") && !report.contains("madeup"), "{report}");
     assert_eq!(files_that_hold(&desk, ".tmp", "madeup"), 0);
 }

@@ -46,8 +46,9 @@ fn a_folder_is_checked_as_managed_hooks_with_its_scripts(
 fn a_policy_that_forbids_our_defaults_is_no_fault_of_the_hooks(#[case] rule: &str, #[values(OLD, NEW)] release: &str) {
     let desk = Desk::new();
     desk.write("requirements.toml", rule).write("hooks.json", hooks_json(&[("PostToolUse", "Bash", "true")]));
-    let checked =
-        desk.hooktrace(&["check", "hooks.json", "--managed", "requirements.toml", "--codex", release]).assert();
+    let checked = desk
+        .hooktrace(&["check", "--quick", "hooks.json", "--managed", "requirements.toml", "--codex", release])
+        .assert();
     checked.success().says(&["1 of 1 hook ran"]);
 }
 
@@ -57,7 +58,9 @@ fn a_policy_that_forbids_our_defaults_is_no_fault_of_the_hooks(#[case] rule: &st
 fn a_policy_that_users_can_switch_off_is_noted(#[case] pin: &str, #[case] is_noted: bool) {
     let desk = Desk::new();
     desk.write("etc/codex/requirements.toml", format!("{pin}{POLICY}")).write("home/config.toml", "");
-    for arguments in [&["doctor", "--home", "home", "--codex", NEW][..], &["check", "etc/codex/requirements.toml"]] {
+    for arguments in
+        [&["doctor", "--home", "home", "--codex", NEW][..], &["check", "--quick", "etc/codex/requirements.toml"]]
+    {
         let report = Root.hooktrace(&desk, arguments).arg("--json").assert().success().json();
         assert_eq!(report["releases"][0]["notes"].to_string().contains(UNPINNED), is_noted, "{report:#}");
     }
@@ -77,7 +80,7 @@ fn doctor_knows_from_when_a_broken_policy_stops_every_hook(#[values("", "hooks.m
 fn check_names_the_hook_that_stops_every_thread() {
     let desk = Desk::new();
     desk.write("requirements.toml", format!("{BROKEN}{POLICY}"));
-    let report = desk.hooktrace(&["check", "requirements.toml", "--json"]).assert().code(1).json();
+    let report = desk.hooktrace(&["check", "--quick", "requirements.toml", "--json"]).assert().code(1).json();
     let faults = report["releases"][0]["faults"].as_array().unwrap();
     assert_eq!(faults.iter().map(|it| &it["fault"]).collect::<Vec<_>>(), ["no-thread", "not-loaded"]);
 }

@@ -70,7 +70,7 @@ fn untrusted_hooks_fail() {
 #[test]
 fn crashing_tool_hooks_fail() {
     let crashing = r#"for name in comment-checker lsp git-bash; do echo 'process.exit(1)' >"$PLUGIN_ROOT/components/$name/dist/cli.js"; done"#;
-    let report = on_plugin(&Desk::new(), &["check", "--json"], GOAL, crashing).assert().code(1).json();
+    let report = on_plugin(&Desk::new(), &["check", "--quick", "--json"], GOAL, crashing).assert().code(1).json();
     let rows = report["releases"][0]["hooks"].as_array().unwrap();
     assert_eq!(
         rows.iter().find(|row| row["command"].to_string().contains("/ultrawork/")).unwrap()["status"],

@@ -51,5 +51,5 @@ fn a_hook_that_calls_a_server_which_is_off_is_not_tested() {
     let hooks = json!({ "Stop": [{ "hooks": [{ "type": "mcp_tool", "server": "notes", "tool": "save" }] }] });
     let config = json!({ "mcp_servers": { "notes": server(&desk) }, "hooks": hooks });
     desk.write("app/.codex/config.toml", toml::to_string(&config).unwrap());
-    desk.hooktrace(&["check", "app"]).assert().code(2).says(&["not tested", "--project-mcp"]);
+    desk.hooktrace(&["check", "--quick", "app"]).assert().code(2).says(&["not tested", "--project-mcp"]);
 }

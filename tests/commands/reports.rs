@@ -24,7 +24,7 @@ fn commands_in(log: &[u8]) -> Vec<&str> {
 }
 
 #[rstest]
-#[case::check(&["check", "hooks.json", "--show-io"], 1)]
+#[case::check(&["check", "--quick", "hooks.json", "--show-io"], 1)]
 #[case::run(&["run", "--no-snapshots"], 1)]
 #[case::as_json(&["drive", "hooks.json", "--json"], 1)]
 #[case::a_failed_setup(&["drive", "--setup", "sh \"$SCRIPT\""], 2)]
@@ -55,7 +55,7 @@ fn a_fault_is_annotated_at_its_line_and_fails_its_own_junit_case() {
     }}"#;
     desk.write("my, plugin/.codex-plugin/plugin.json", r#"{"name":"p"}"#).write("my, plugin/hooks/hooks.json", hooks);
 
-    let mut command = desk.hooktrace(&["check", "my, plugin", "--junit", "out/check.xml", "--json"]);
+    let mut command = desk.hooktrace(&["check", "--quick", "my, plugin", "--junit", "out/check.xml", "--json"]);
     let checked = command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md").assert().code(1);
 
     assert_eq!(checked.json()["ok"], false);
@@ -119,7 +119,7 @@ fn the_summary_of_a_pass_lists_the_hooks_after_what_was_there() {
 }
 
 #[rstest]
-#[case::check(&["check", "hooks.json", "--show-io"])]
+#[case::check(&["check", "--quick", "hooks.json", "--show-io"])]
 #[case::run(&["run", "--no-snapshots", "--show-io", "--json"])]
 fn a_variable_that_is_passed_on_is_a_secret_whatever_its_name(#[case] arguments: &[&str]) {
     let desk = Desk::new();
@@ -150,9 +150,9 @@ fn hiding_a_secret_leaves_the_keys_and_the_verdict_of_a_report() {
 
 #[rstest]
 #[case::junit_of_run(&["run", "--no-snapshots", "--junit", "a.toml/junit.xml"], "cannot write a.toml/junit.xml")]
-#[case::junit_of_check(&["check", "hooks.json", "--junit", "."], "cannot write .")]
+#[case::junit_of_check(&["check", "--quick", "hooks.json", "--junit", "."], "cannot write .")]
 #[case::snapshots(&["run", "--bless", "--snapshots", "a.toml/kept"], "cannot write snapshots to a.toml/kept")]
-#[case::summary(&["check", "hooks.json", "--github"], "cannot write a.toml/summary.md")]
+#[case::summary(&["check", "--quick", "hooks.json", "--github"], "cannot write a.toml/summary.md")]
 fn an_output_that_cannot_be_written_is_refused_before_any_run(#[case] arguments: &[&str], #[case] message: &str) {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", "touch \"$MARK\"")])).write("a.toml", SCENARIO);

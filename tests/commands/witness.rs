@@ -138,7 +138,7 @@ fn a_hook_that_is_too_slow_only_under_the_witness_does_not_time_out() {
 fn the_result_follows_what_the_hook_really_did(#[case] command: &str, #[case] result: &str) {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("SessionStart", "clear", command)]));
-    desk.hooktrace(&["check", "hooks.json"]).assert().says(&[result]);
+    desk.hooktrace(&["check", "--quick", "hooks.json"]).assert().says(&[result]);
 }
 
 #[cfg(target_os = "linux")]
@@ -151,7 +151,7 @@ fn a_port_that_is_let_through_to_no_server_is_not_reached() {
         "hooks.json",
         hooks_json(&[("SessionStart", "clear", &format!("cat </dev/tcp/127.0.0.1/{port}; true"))]),
     );
-    let report = desk.hooktrace(&["check", "hooks.json", "--allow-port", &port]).assert();
+    let report = desk.hooktrace(&["check", "--quick", "hooks.json", "--allow-port", &port]).assert();
     report.success().says(&[&format!("nothing listens on port {port}")]);
 }
 
@@ -180,7 +180,7 @@ fn a_daemon_works_on_after_its_hook_and_a_stopped_child_stays_stopped() {
     Desk::new().hooktrace(&["run", "-"]).write_stdin(scenario).assert().success();
 }
 
-fn check_scripts(event: &str, scripts: &[(&str, &str, &str)]) -> Value {
+fn check_scripts(event: &str, scripts: &[(&str, &str, &str)], options: &[&str]) -> Value {
     let desk = Desk::new();
     let commands: Vec<_> =
         scripts.iter().map(|(runner, name, _)| format!("{runner} \"${{PLUGIN_ROOT}}/{name}\"")).collect();
@@ -191,7 +191,7 @@ fn check_scripts(event: &str, scripts: &[(&str, &str, &str)]) -> Value {
     );
     scripts.iter().for_each(|(_, name, source)| _ = desk.write(&format!("p/{name}"), source));
     let mut check = desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#).hooktrace(&["check", "p", "--json"]);
-    check.assert().json()["releases"][0].take()
+    check.args(options).assert().json()["releases"][0].take()
 }
 
 #[cfg(target_os = "linux")]
@@ -210,7 +210,7 @@ fn a_second_look_says_why_each_hook_was_idle() {
         ("bash", "field.sh", "out=$(jq -r '.tool_output // \"\"')\nif [ -z \"$out\" ]; then\n  exit 0\nfi\n"),
         ("sh", "file.sh", "cat >/dev/null\n[ -f PLAN.md ] || exit 0\n"),
     ];
-    let release = check_scripts("PostToolUse", &scripts);
+    let release = check_scripts("PostToolUse", &scripts, &["--quick"]);
     let row = |row: &Value| format!("{} {}: {:#}", row["hook"], row["result"], row["evidence"]);
     insta::assert_snapshot!(release["hooks"].as_array().unwrap().iter().map(row).collect::<Vec<_>>().join("\n"));
 }
@@ -223,12 +223,13 @@ fn a_hook_meets_the_rarer_sessions() {
         ("sh", "log.sh", "/usr/bin/env true \"$(cat)\"; echo >>log\n"),
         ("sh", "alone.sh", "grep -q agent_id || exit 0; echo No. >&2; exit 2\n"),
     ];
-    let release = check_scripts("PreToolUse", &scripts);
+    let release = check_scripts("PreToolUse", &scripts, &[]);
     let told = release["diagnostics"].as_array().unwrap();
     let of = |rule: &str| told.iter().find(|it| it["rule"] == rule).unwrap_or_else(|| panic!("{told:#?}")).to_string();
     assert!(of("hook-crashed").contains("only: in an ephemeral thread") && of("hook-crashed").contains("is null"));
     assert!(of("ends-otherwise").contains("`alone.sh` ends blocked only in a subagent"));
     assert!(of("long-input").contains("log.sh"));
+    assert_eq!(check_scripts("PreToolUse", &scripts[..1], &["--quick"])["faults"], json!([]));
 }
 
 #[cfg(target_os = "linux")]
@@ -258,7 +259,7 @@ fn a_hook_says_that_it_lacks_a_program(#[case] command: &str, #[case] code: i32)
     let desk = Desk::new();
     let report = desk
         .write("hooks.json", hooks_json(&[("SessionStart", "startup", command)]))
-        .hooktrace(&["check", "hooks.json"])
+        .hooktrace(&["check", "--quick", "hooks.json"])
         .assert();
     report.code(code).says(&["`scan9`", if code == 1 { "1 broken" } else { "1 not tested" }]);
 }
@@ -276,8 +277,8 @@ fn an_installer_is_run_and_what_it_wrote_is_checked(#[case] command: &str, #[cas
     desk.write("p/package.json", r#"{"name":"@me/demo","bin":"wire.sh"}"#)
         .write("p/README.md", "Run `npx @me/demo@latest --claude`, or:\r\n\r\n    npx @me/demo --codex\r\n")
         .write("p/wire.sh", script);
-    desk.hooktrace(&["check", "p", "--json"]).assert().code(2).says(&["--installer 'demo --codex'"]);
-    desk.hooktrace(&["check", "p", "--installer", command])
+    desk.hooktrace(&["check", "--quick", "p", "--json"]).assert().code(2).says(&["--installer 'demo --codex'"]);
+    desk.hooktrace(&["check", "--quick", "p", "--installer", command])
         .assert()
         .success()
         .says(&["acted: wrote marked", "1 of 1 hook"]);
@@ -298,7 +299,7 @@ fn a_plugin_is_installed_under_its_marketplaces_name_from_a_tarball_with_no_top_
             .unwrap()
             .success()
     );
-    desk.hooktrace(&["check", "p.tgz"]).assert().success().says(&["context: shop"]);
+    desk.hooktrace(&["check", "--quick", "p.tgz"]).assert().success().says(&["context: shop"]);
 }
 
 #[test]
@@ -310,7 +311,7 @@ fn a_link_to_a_manifest_does_not_make_a_marketplace_the_plugin() {
         .write("p/demo/hooks.json", hooks_json(&[("Interrupt", "", "true")]))
         .write("p/.codex-plugin/.keep", "");
     std::os::unix::fs::symlink("../demo/.codex-plugin/plugin.json", desk.path("p/.codex-plugin/plugin.json")).unwrap();
-    desk.hooktrace(&["check", "p"]).assert().success().says(&["checked p/demo"]);
+    desk.hooktrace(&["check", "--quick", "p"]).assert().success().says(&["checked p/demo"]);
 }
 
 #[test]
@@ -320,7 +321,7 @@ fn another_agents_plugin_and_its_missing_dependencies_are_named() {
         .write("p/package.json", r#"{"name":"demo","dependencies":{"left-pad":"1"}}"#)
         .write("p/a.js", "require('left-pad')")
         .write("p/hooks/hooks.json", hooks_json(&[("Stop", "", "node \"$PLUGIN_ROOT/a.js\"")]));
-    let report = desk.hooktrace(&["check", "p"]).assert().code(1);
+    let report = desk.hooktrace(&["check", "--quick", "p"]).assert().code(1);
     report.says(&["this plugin is Claude Code's", "`left-pad` is among the plugin's dependencies"]);
 }
 
@@ -329,5 +330,5 @@ fn a_stand_in_takes_the_place_of_a_server_with_a_url() {
     let desk = Desk::new();
     desk.write("app/.codex/hooks.json", hooks_json(&[("PostToolUse", "mcp__db__reset", "touch audited")]))
         .write("app/.codex/config.toml", "[mcp_servers.db]\nurl = 'http://127.0.0.1:9/mcp'\n");
-    desk.hooktrace(&["check", "app"]).assert().success().says(&["acted: wrote audited"]);
+    desk.hooktrace(&["check", "--quick", "app"]).assert().success().says(&["acted: wrote audited"]);
 }

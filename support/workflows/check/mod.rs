@@ -40,6 +40,8 @@ pub(crate) struct Check<'a> {
     pub script: Script,
     pub table: Option<Guard>,
     pub allow: Vec<String>,
+    /// No hook meets the rarer sessions.
+    pub is_quick: bool,
     /// Notes fail too, and so do hooks that were idle or not tested.
     pub is_strict: bool,
     pub shows_io: bool,
@@ -74,7 +76,8 @@ impl Check<'_> {
             policy.allow.push(guard_bypassed::RULE.id.into());
         }
         let Self { script, table, options, pool, .. } = self;
-        let mut survey = Prober { subject: plan, codex, script, table: table.as_ref(), policy: &policy, options, pool }
+        let (table, is_quick) = (table.as_ref(), self.is_quick);
+        let mut survey = Prober { subject: plan, codex, script, table, is_quick, policy: &policy, options, pool }
             .survey(self.timelines.as_ref())?;
         if self.is_strict {
             survey.hold_to_strict(&policy);
@@ -89,6 +92,9 @@ impl Check<'_> {
             preface.push(Part::text(
                 "The trust is hooktrace's own. A user must give theirs; `hooktrace doctor` shows whether they have.",
             ));
+        }
+        if self.is_quick {
+            preface.push(Part::text("The rarer sessions were left out, for --quick."));
         }
         let mut report =
             Comparison::of(surveys).report(self.shows_io, rerun::this_command(&plan.secrets()), root.as_ref());

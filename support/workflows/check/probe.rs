@@ -28,6 +28,7 @@ pub(crate) struct Prober<'a> {
     pub codex: &'a Codex,
     pub script: &'a Script,
     pub table: Option<&'a Guard>,
+    pub is_quick: bool,
     pub policy: &'a Policy,
     pub options: &'a Options,
     pub pool: &'a Pool,
@@ -52,8 +53,10 @@ impl Prober<'_> {
         active.retain(|_| journal.breakdown.is_none() && !has_lost_all);
 
         let mut further = self.further(&active, &mut survey);
-        // The longest starts first.
-        further.splice(..0, self.rarer(&active, &survey));
+        if !self.is_quick {
+            // The longest starts first.
+            further.splice(..0, self.rarer(&active, &survey));
+        }
         self.take(further, &mut survey, &mut played, timelines)?;
         let classic = spec::settings::classic_model(self.codex.as_release());
         if self.subject.settings.model == ModelName::Default && journal.model.as_deref() != Some(classic) {

@@ -76,9 +76,17 @@ impl Compared {
         let Kind::Scenario(scenario, axis) = &self.kind else {
             let (script, policy) = (&Script::default(), &Policy::of(rules::Command::Check));
             // The releases run side by side already.
-            let survey =
-                Prober { subject: &self.plan, codex, script, table: None, policy, options, pool: &Pool::of_one() }
-                    .survey(None)?;
+            let survey = Prober {
+                subject: &self.plan,
+                codex,
+                script,
+                table: None,
+                is_quick: false,
+                policy,
+                options,
+                pool: &Pool::of_one(),
+            }
+            .survey(None)?;
             return Ok(Behaviour::of_survey(&survey));
         };
         if let Some(reason) = scenario.skip_on_its_surface(&codex.version, axis) {

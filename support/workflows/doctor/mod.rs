@@ -58,7 +58,10 @@ pub(crate) fn doctor(set_up: &SetUp, releases: &[Codex], runs: bool, options: &O
             );
             let policy = Policy::of(rules::Command::Check);
             let (subject, script, pool) = (&plan(set_up, project), &Script::default(), &Pool::default());
-            surveys.push(Prober { subject, codex, script, table: None, policy: &policy, options, pool }.survey(None)?);
+            surveys.push(
+                Prober { subject, codex, script, table: None, is_quick: false, policy: &policy, options, pool }
+                    .survey(None)?,
+            );
         }
     }
     let ran = Comparison::of(&surveys).report(false, rerun::this_command(&Secrets::default()), None);
