@@ -41,7 +41,7 @@ pub(crate) struct Activity {
     pub scripts: IndexSet<String>,
     pub missing_scripts: IndexSet<String>,
     /// The last program to start that ran its own code.
-    pub interpreter: Option<String>,
+    pub interpreter: Option<Interpreter>,
     /// hooktrace broke it on purpose, for a guard table.
     pub is_sabotaged: bool,
     /// Sought on PATH, and not found.
@@ -64,6 +64,13 @@ pub(crate) struct Activity {
     pub overfed: Option<String>,
     /// The paths in each filter that it gave to `jq`.
     pub filters: IndexSet<Vec<FieldPath>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Interpreter {
+    pub name: String,
+    /// How often the hook had started it by then. A check of its version may come before the work.
+    pub start: usize,
 }
 
 /// The keys that lead to a field of a JSON value.
@@ -130,7 +137,18 @@ pub(crate) struct Inspection {
     /// The modules that it tried to import.
     pub missing_modules: IndexSet<String>,
     /// For each of its own scripts.
-    pub lines: BTreeMap<String, Lines>,
+    pub scripts: BTreeMap<String, Script>,
+    /// The interpreters that got code in no file, as `python3 -c` does.
+    pub inline: IndexSet<String>,
+}
+
+/// A file of a hook's own code that was loaded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Script {
+    /// Of its content, which a `setup` may have changed.
+    pub digest: String,
+    /// Or why they cannot be counted.
+    pub lines: Result<Lines, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -56,6 +56,8 @@ pub(crate) struct Handler {
     pub plugin_source: Option<PathBuf>,
     /// The name of its plugin, where the run installed several.
     pub plugin_name: Option<String>,
+    /// Its plugin came by `--with`, so it is not what is being tested.
+    pub is_a_bystander: bool,
     /// Of its group within the event, and of itself within the group.
     pub position: (usize, usize),
     /// Its place in the `hooks` list of a manifest, each entry of which counts positions anew.
@@ -288,7 +290,7 @@ impl Handler {
 pub(crate) struct Inventory {
     pub handlers: Vec<Arc<Handler>>,
     /// The hooks that `only` switched off.
-    pub left_out: Vec<Arc<Handler>>,
+    pub switched_off: Vec<Arc<Handler>>,
     /// What Codex said when it listed them.
     pub warnings: Vec<String>,
     /// The warnings that are about hooks which `only` left out.
@@ -305,12 +307,14 @@ pub(crate) struct Inventory {
 }
 
 impl Inventory {
-    /// The handlers that `name` picks. Among several plugins it may start with that of one, as in `lint:Stop`.
+    /// The handlers that `name` picks. It may start with a plugin's, as in `lint:Stop`, and must for a bystander.
     pub fn pick(&self, name: &str) -> Vec<&Arc<Handler>> {
-        let (plugin, rest) = name.split_once(':').map_or((name, None), |(plugin, rest)| (plugin, Some(rest)));
-        let its = self.handlers.iter().filter(|handler| handler.plugin_name.as_deref() == Some(plugin)).collect_vec();
-        let in_a_plugin = rest.map_or_else(|| its.clone(), |rest| pick_among(&its, rest));
-        if in_a_plugin.is_empty() { pick_among(&self.handlers.iter().collect_vec(), name) } else { in_a_plugin }
+        let of_a_plugin = name.split_once(':').map(|(plugin, rest)| {
+            let its = self.handlers.iter().filter(|it| it.plugin_name.as_deref() == Some(plugin)).collect_vec();
+            if rest.is_empty() { its } else { pick_among(&its, rest) }
+        });
+        let of_all = || pick_among(&self.handlers.iter().filter(|it| !it.is_a_bystander).collect_vec(), name);
+        of_a_plugin.filter(|picked| !picked.is_empty()).unwrap_or_else(of_all)
     }
 
     /// What to say of a name that picks nothing.

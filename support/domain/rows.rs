@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::{activity::Interpreter, call::Call, handler::HookId};
 
 /// The name of a tool that Codex does not have. It waits for all earlier calls of a reply before it says so.
 pub(crate) const PAUSE: &str = "hooktrace_pause";
@@ -17,7 +17,7 @@ pub(crate) struct TableLog {
     pub is_rehearsed: bool,
     /// The rows that were to be sent once more, each to a guard that hooktrace broke.
     #[serde(default)]
-    pub sabotaged: Vec<(usize, Mishap)>,
+    pub resent: Vec<(usize, Sabotage)>,
 }
 
 /// What can befall a guard on a user's machine. The slowest to try comes last.
@@ -36,8 +36,9 @@ pub(crate) enum Mishap {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Sabotage {
     pub mishap: Mishap,
-    /// The program that runs the guard's code. None where that stands in the command itself.
-    pub interpreter: Option<String>,
+    pub hook: HookId,
+    /// None where the guard's code stands in the command itself.
+    pub interpreter: Option<Interpreter>,
 }
 
 /// The calls of one turn of a table.

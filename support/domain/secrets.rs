@@ -155,6 +155,11 @@ impl Secrets {
         self.with(other.spellings.iter().cloned().zip(other.stand_ins.iter().cloned()))
     }
 
+    /// Whether `text` is a telling part of a secret, and not all of one. No journal would hold it.
+    pub fn has_as_a_part(&self, text: &str) -> bool {
+        text.len() >= 6 && !self.is_in(text.as_bytes()) && self.spellings.iter().any(|secret| secret.contains(text))
+    }
+
     pub fn is_in(&self, bytes: &[u8]) -> bool {
         self.finder.as_ref().is_some_and(|finder| finder.is_match(bytes))
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 /// What GitHub Actions, Azure Pipelines and TeamCity take for a command.
 const RUNNER_MARKS: [&str; 3] = ["##[", "##vso[", "##teamcity["];
@@ -159,6 +160,11 @@ pub fn markdown(text: &str) -> String {
         escaped.push(c);
     }
     escaped
+}
+
+/// Short, and yet another for any other content.
+pub(crate) fn digest(content: impl AsRef<[u8]>) -> String {
+    Sha256::digest(content).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// An accent is a part of its letter or a character of its own, as the editor or the file system has it.

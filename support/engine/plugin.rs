@@ -47,7 +47,7 @@ impl FurtherPlugin {
             None => Subject::at(&text::with_home(given))?,
         };
         let Holds::Plugin(folder) = subject.holds else { bail!("it holds hooks, but no plugin") };
-        Ok(Self { given: given.into(), folder })
+        Ok(Self { given: given.into(), folder: folder.canonicalize().context(folder.display())? })
     }
 }
 

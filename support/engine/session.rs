@@ -112,7 +112,7 @@ impl<'a, S: Surface> Session<'a, S> {
         stage.model.begin(&self.thread, step.replies.clone())?;
         stage.model.review_as(step.approval);
         if let Some((observer, batch)) = stage.observer.as_ref().zip(step.batch.as_ref()) {
-            observer.sabotage(batch.sabotage())?;
+            observer.sabotage(batch.sabotage(), hooks)?;
         }
         let played = self.surface.play(step, hooks, log).await;
         if log.thread.is_empty() {

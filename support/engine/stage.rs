@@ -138,6 +138,7 @@ impl<'a> Stage<'a> {
             cwd: cwd.canonicalize().context(format_args!("`cwd` {}", cwd.display()))?,
             flags: Vec::new(),
             plugins: offered.into_iter().map(|offered| (offered.id(), offered.folder)).collect(),
+            bystanders: options.with.iter().map(|plugin| plugin.folder.clone()).collect(),
             hooks_file: plan.install.hooks_file.clone(),
             config_file: plan.install.config_file.clone(),
             profile: plan.settings.profile.clone(),
@@ -160,7 +161,7 @@ impl<'a> Stage<'a> {
             sources.flags.extend(super::guard::lock(plan, &sources)?);
         }
         let (mut observer, mut variables) = observe(plan, sandbox, options, journal).await?;
-        if let Some(observer) = observer.as_mut().filter(|_| roots.len() > 1) {
+        if let Some(observer) = observer.as_mut().filter(|_| sources.names_plugins()) {
             observer.plugin_roots = roots;
         }
         if plan.settings.has_a_stand_in {

@@ -39,7 +39,8 @@ pub(super) fn reviews(stage: &Stage, hooks: &Inventory) -> Result<Vec<Review>> {
             && !handler.source.is_managed()
             && !distrusted.contains(&identity)
             && (!settings.keeps_home_trust || is_added_to_the_home(stage, handler, key));
-        let disabled = disabled.contains(&identity) || (!only.is_empty() && !only.contains(&identity));
+        let is_one_too_many = !only.is_empty() && !only.contains(&identity) && !handler.is_a_bystander;
+        let disabled = disabled.contains(&identity) || is_one_too_many;
         (trusts || disabled).then(|| Review {
             key: key.clone(),
             trusted_hash: hash.clone().filter(|_| trusts),
@@ -75,7 +76,7 @@ pub(super) fn as_played(stage: &Stage, mut hooks: Inventory) -> Inventory {
             about.peek().is_some() && !about.any(|handler| is_kept(handler))
         };
         hooks.set_aside = hooks.warnings.iter().filter(is_about_others).cloned().collect();
-        (hooks.handlers, hooks.left_out) = hooks.handlers.into_iter().partition(|handler| is_kept(handler));
+        (hooks.handlers, hooks.switched_off) = hooks.handlers.into_iter().partition(|handler| is_kept(handler));
     }
     hooks
 }

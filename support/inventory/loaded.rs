@@ -49,7 +49,8 @@ impl Sources {
         for handler in &mut handlers {
             if let Some((id, source)) = handler.plugin.as_ref().and_then(|id| Some((id, self.source_of(id)?))) {
                 handler.plugin_source = Some(source.clone());
-                if let Some((name, _)) = id.rsplit_once('@').filter(|_| self.plugins.len() > 1) {
+                handler.is_a_bystander = self.bystanders.contains(source);
+                if let Some((name, _)) = id.rsplit_once('@').filter(|_| self.names_plugins()) {
                     handler.plugin_name = Some(name.into());
                     handler.display_name.insert_str(0, &format!("{name}:"));
                 }

@@ -24,7 +24,7 @@ pub(crate) use self::{
     lacks::{SHELL_VARIABLES, Signs, SyntaxCheck},
     naming::NAME_WIDTH,
     project::checkout_of,
-    script::{SCRIPT_ENDINGS, script_of},
+    script::{SCRIPT_ENDINGS, all_scripts_of, script_of},
     set_up::{dot_env, is_echo_of},
     sources::{Naming, Sources},
     subject::{Holds, Subject, marketplace_of},

@@ -22,7 +22,7 @@ impl Sources {
         let mut unnamed = handlers.iter_mut().map(|handler| (self.names_for(handler, &tag), handler)).collect_vec();
         let key = |handler: &Handler, name: &str| {
             // Among several plugins, that of a hook will stand before its name.
-            let plugin = handler.plugin.clone().filter(|id| self.plugins.len() > 1 && self.source_of(id).is_some());
+            let plugin = handler.plugin.clone().filter(|id| self.names_plugins() && self.source_of(id).is_some());
             (plugin, handler.event.clone(), text::one_line(name, NAME_WIDTH))
         };
         let mut taken = HashSet::new();

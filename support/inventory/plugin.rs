@@ -53,6 +53,11 @@ impl Sources {
         Plugin { id: id.into(), root, source, release: self.release }
     }
 
+    /// Whether a hook goes by its plugin's name too.
+    pub fn names_plugins(&self) -> bool {
+        self.plugins.len() > 1 || !self.bystanders.is_empty()
+    }
+
     pub(super) fn source_of(&self, id: &str) -> Option<&PathBuf> {
         self.plugins.iter().find(|(ours, _)| ours == id).map(|(_, source)| source)
     }

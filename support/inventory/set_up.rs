@@ -46,6 +46,7 @@ impl Sources {
             cwd: cwd.into(),
             flags: Vec::new(),
             plugins: Vec::new(),
+            bystanders: Vec::new(),
             hooks_file: None,
             config_file: None,
             profile,

@@ -41,6 +41,8 @@ pub(crate) struct Sources {
     pub flags: Vec<String>,
     /// The scenario's plugins: the id of each, and the folder that it was installed from.
     pub plugins: Vec<(String, PathBuf)>,
+    /// The folders of those that came by `--with`.
+    pub bystanders: Vec<PathBuf>,
     /// The file that was installed as the user's hooks.json.
     pub hooks_file: Option<PathBuf>,
     /// The one that was installed as the user's config.toml.

@@ -49,6 +49,7 @@ impl Fixture {
             workspace,
             flags: Vec::new(),
             plugins: Vec::new(),
+            bystanders: Vec::new(),
             hooks_file: None,
             config_file: None,
             profile: None,

@@ -38,9 +38,17 @@ struct Piece {
     is_last: bool,
 }
 
-impl Feed {
-    /// Takes over this process's stdin. Also gives the hook's stdin, and the thread that fills it.
-    pub fn start(log: &Arc<Log>) -> io::Result<(Self, PipeReader, JoinHandle<()>)> {
+/// The start of a hook's stdin, and the pipe with the rest.
+pub(super) struct Payload {
+    first: Piece,
+    source: File,
+    /// None if the process is no hook.
+    pub event: Option<String>,
+}
+
+impl Payload {
+    /// Takes over this process's stdin.
+    pub fn take(log: &Log) -> io::Result<Self> {
         let source = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         nix::unistd::dup2_stdin(File::open("/dev/null")?)?;
         let mut first = Piece::default();
@@ -50,11 +58,21 @@ impl Feed {
             first = Piece::take(&source);
         }
         log.add_bytes("stdin", &first.bytes);
-        if log::event_in(&String::from_utf8_lossy(&first.bytes)).is_none() {
-            // It is no hook, so the run must not wait for its end.
+        let event = log::event_in(&String::from_utf8_lossy(&first.bytes)).map(str::to_owned);
+        if event.is_none() {
+            // The run must not wait for its end.
             log.file.unlock()?;
         }
+        Ok(Self { first, source, event })
+    }
+}
 
+impl Feed {
+    /// Also gives the hook's stdin, and the thread that fills it.
+    pub fn start(
+        Payload { first, source, .. }: Payload,
+        log: &Arc<Log>,
+    ) -> io::Result<(Self, PipeReader, JoinHandle<()>)> {
         let (reader, writer) = io::pipe()?;
         let (length, hooks_end) = (first.bytes.len(), Arc::new(reader.try_clone()?));
         let feed = Self { whole: first.is_last.then_some(length), hooks_end };

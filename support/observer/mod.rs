@@ -27,6 +27,7 @@ pub(crate) use self::shell::of_account as shell_of_account;
 use crate::{
     domain::{
         error::{Context, Result},
+        handler::Inventory,
         observation::Observation,
         rows::Sabotage,
         text::shell_word,
@@ -114,8 +115,9 @@ impl Observer {
         instruments::install(&self.folder)
     }
 
-    pub fn sabotage(&self, sabotage: Option<&Sabotage>) -> Result<()> {
-        sabotage::order(&self.folder, sabotage)
+    pub fn sabotage(&self, sabotage: Option<&Sabotage>, hooks: &Inventory) -> Result<()> {
+        let target = sabotage.and_then(|it| hooks.handlers.iter().find(|handler| handler.id() == it.hook));
+        sabotage::order(&self.folder, target.map(|handler| handler.observed_as()).zip(sabotage))
     }
 
     fn read(&self, log: &Path) -> io::Result<Option<Observation>> {

@@ -18,6 +18,8 @@ use super::{log::Log, places::Places};
 use crate::{
     domain::{
         error::{Context, Result},
+        event::spelling_free,
+        observation::ProcessKey,
         rows::{Mishap, Sabotage},
     },
     os::tracer::Task,
@@ -26,16 +28,27 @@ use crate::{
 
 const FILE: &str = ".sabotage";
 
-/// It holds for each hook that starts from now on.
-pub(super) fn order(observed: &Path, sabotage: Option<&Sabotage>) -> Result<()> {
-    files::write(&observed.join(FILE), serde_json::to_vec(&sabotage).context("cannot order a sabotage")?)
+/// It holds for each run of that hook from now on.
+pub(super) fn order(observed: &Path, order: Option<(ProcessKey, &Sabotage)>) -> Result<()> {
+    files::write(&observed.join(FILE), serde_json::to_vec(&order).context("cannot order a sabotage")?)
 }
 
 /// The tap's part. Gives what the witness has to do, or to confirm.
-pub(super) fn prepare(hook: &mut Command, observed: &Path, log: &Log, places: &Places) -> Option<Sabotage> {
-    let sabotage: Sabotage = serde_json::from_slice(&fs::read(observed.join(FILE)).ok()?).ok()?;
+pub(super) fn prepare(
+    hook: &mut Command,
+    event: &str,
+    observed: &Path,
+    log: &Log,
+    places: &Places,
+) -> Option<Sabotage> {
+    let ((its_event, command, plugin), sabotage): (ProcessKey, Sabotage) =
+        serde_json::from_slice(&fs::read(observed.join(FILE)).ok()?).ok()?;
+    let is_of_its_plugin = plugin.is_none_or(|root| env::var_os("PLUGIN_ROOT") == Some(root.into()));
+    if its_event != spelling_free(event) || command != places.command || !is_of_its_plugin {
+        return None;
+    }
     if sabotage.mishap == Mishap::NoInterpreter {
-        let folders = path_without(sabotage.interpreter.as_ref()?, &places.path, &log.beside("path")).ok()?;
+        let folders = path_without(&sabotage.interpreter.as_ref()?.name, &places.path, &log.beside("path")).ok()?;
         hook.env("PATH", env::join_paths(folders).ok()?);
     }
     Some(sabotage)

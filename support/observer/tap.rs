@@ -14,7 +14,7 @@ use std::{
 
 use super::{
     NO_WITNESS,
-    feed::Feed,
+    feed::{Feed, Payload},
     instruments,
     log::{Entry, Log},
     places::Places,
@@ -41,9 +41,11 @@ pub(crate) fn serve(arguments: &[OsString]) -> io::Result<()> {
     process::ignore_broken_pipes();
     let places = Places::of_this_process(folder.parent().unwrap_or(folder), &command);
     let is_inspected = instruments::attach(&mut launch, folder, &log);
-    let sabotage = sabotage::prepare(&mut launch, folder, &log, &places);
+    let payload = Payload::take(&log)?;
+    let sabotage =
+        payload.event.as_ref().and_then(|event| sabotage::prepare(&mut launch, event, folder, &log, &places));
     let mut witness = Witness::new(&log, &places, sabotage, !folder.join(NO_WITNESS).exists());
-    let (feed, stdin, feeder) = Feed::start(&log)?;
+    let (feed, stdin, feeder) = Feed::start(payload, &log)?;
     let mut hook = witness.spawn(launch.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let started = Instant::now();
     // It holds the hook's stdin open.

@@ -59,6 +59,7 @@ pub(crate) fn judge(policy: &Policy, expectations: &Expectations, journal: &Jour
         None => trace.text(form, expectations, journal, &masks),
     };
     let failing = diagnostics.iter().filter(|diagnostic| !diagnostic.is_a_note());
+    let gap = expectations.known_gap.as_ref().map(|reason| (reason, closed_gap::can_be_seen(&evidence)));
     let mut verdict = Verdict {
         known_gap: None,
         text: render(Form::Whole),
@@ -70,8 +71,8 @@ pub(crate) fn judge(policy: &Policy, expectations: &Expectations, journal: &Jour
         table: evidence.table,
         trace,
     };
-    if let Some(reason) = &expectations.known_gap {
-        closed_gap::apply(reason, &mut verdict);
+    if let Some((reason, can_be_seen)) = gap {
+        closed_gap::turn_round(reason, can_be_seen, &mut verdict);
     }
     verdict
 }

@@ -189,6 +189,12 @@ impl Expect {
         keys.into_iter().flat_map(|(key, texts)| texts.into_iter().map(move |text| (key, text))).collect()
     }
 
+    /// The texts that must be missing somewhere.
+    pub fn unwanted_texts(&self) -> impl Iterator<Item = &String> {
+        let never_seen = self.model_never_sees.iter().chain(&self.parent_never_sees);
+        never_seen.chain(self.file_lacks.values()).chain(self.last_request_counts.keys())
+    }
+
     /// A journal holds no secret, so an expectation must name one by its token too.
     pub fn redacted(mut self, secrets: &Secrets) -> Self {
         self.texts_mut().into_iter().for_each(|(_, text)| *text = secrets.hide(text));

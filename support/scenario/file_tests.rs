@@ -56,6 +56,7 @@ fn parse(source: &str) -> Result<Scenario, (usize, String)> {
 )]
 #[case::gap_without_a_reason("about = \"Café\"", "known_gap = ''", 1, "`known_gap` says why")]
 #[case::key_in_a_list_of_plugins("about = \"Café\"", "plugin = [{ nmp = 'a' }]", 1, "unknown key `nmp`")]
+#[case::any_depth("hooks = { guard = \"blocked\" }", "no_files = ['**/a']", 13, "`*` fits within one name")]
 #[case::empty_stdin("hooks = { guard = \"blocked\" }", "stdin.guard = {}", 14, "an empty table in `stdin`")]
 #[case::empty_path("hooks = { guard = \"blocked\" }", "files = ['']", 13, "an empty path")]
 #[case::empty_name("{ guard", "{ ''", 14, "an empty name")]

@@ -312,6 +312,9 @@ fn says_something(mut expect: Expect) -> Checked {
         "a program goes by its name alone, with no folder or argument".into()
     })?;
     let is_named = expect.paths().all(|path| path.components().any(|part| part != Component::CurDir));
+    require(!expect.paths().any(|path| path.iter().any(|part| part == "**")), &["expect"], || {
+        "`*` fits within one name, and there is no `**`; write a path for each depth".into()
+    })?;
     require(is_named, &["expect"], || "an empty path names no file".into())?;
     require(expect.stdin.values().all(|fields| !fields.is_empty()), &["expect", "stdin"], || {
         "an empty table in `stdin` would match anything".into()

@@ -36,7 +36,7 @@ use crate::{
         handler::{Handler, Inventory, Layer, State},
         journal::{Journal, Move, Thread},
         message::{Fact, Item, Topic},
-        rows::{Batch, Manner, Mishap, RowKey},
+        rows::{Batch, Manner, RowKey, Sabotage},
         status::{Approval, CallEffect, Status, TurnStatus},
     },
     spec::{Block, Release},
@@ -50,7 +50,7 @@ pub(crate) struct Trace {
     /// The hooks that ran as Codex exited.
     pub shutdown: Vec<Node>,
     /// The rows of a guard table whose guard hooktrace broke. They stand in no turn, for their failures are no hook's.
-    pub sabotaged: Vec<(Mishap, CallTrace)>,
+    pub sabotaged: Vec<(Sabotage, CallTrace)>,
     /// What could not be inferred, each with the number of its turn.
     pub unknowns: Vec<(usize, String)>,
 }
@@ -193,7 +193,7 @@ impl Trace {
             if let Some(sabotage) = log.batch.as_ref().and_then(Batch::sabotage) {
                 for node in turn.nodes.drain(..) {
                     if let Node::Call(call) = node {
-                        sabotaged.push((sabotage.mishap, call));
+                        sabotaged.push((sabotage.clone(), call));
                     }
                 }
             }

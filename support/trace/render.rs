@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
 use super::{CallTrace, Delivery, Entry, Gap, HookRun, Masks, Node, Trace, TurnTrace, Witness};
 use crate::{
     domain::{
@@ -87,7 +85,7 @@ impl Writer<'_> {
             self.line(depth + 1, format!("| {line}{end}"));
         }
         if !rest.is_empty() {
-            let digest: String = Sha256::digest(rest).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+            let digest = text::digest(rest);
             self.line(
                 depth + 1,
                 format!("and {} more, with the digest {digest}", text::count(rest.chars().count(), "character")),

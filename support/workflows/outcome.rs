@@ -7,7 +7,12 @@ use semver::Version;
 use super::guard;
 use crate::{
     codex::{Codex, surface},
-    domain::{axis::Axis, error::Result, fault::Fault, text},
+    domain::{
+        axis::Axis,
+        error::{Result, bail},
+        fault::Fault,
+        text,
+    },
     engine::{self, Options, Played},
     report::{
         Ending, Part,
@@ -50,11 +55,15 @@ impl Scenario {
     /// `plan` is this scenario's own, with what a command line adds.
     pub(crate) async fn run_as(&self, plan: &Plan, codex: &Codex, options: &Options) -> Result<Outcome> {
         self.validated()?;
+        let secrets = plan.secrets();
+        if self.turns.iter().flat_map(|turn| turn.expect.unwanted_texts()).any(|text| secrets.has_as_a_part(text)) {
+            bail!("a text that must be missing is a part of a secret, which a run hides; expect the whole secret");
+        }
         let played = match &self.guard {
             Some(table) => guard::send(table, plan, codex, options).await?,
             None => engine::play(plan, codex, options).await?,
         };
-        Ok(Outcome::judged(played, &Policy::default(), &self.expectations(&plan.secrets())))
+        Ok(Outcome::judged(played, &Policy::default(), &self.expectations(&secrets)))
     }
 
     /// Why it is skipped on this release and axis.

@@ -114,3 +114,24 @@ fn lcov_replaces_no_other_kind_of_file() {
     desk.write("a.toml", SCENARIO).hooktrace(&["run", "--lcov", "a.toml"]).assert().code(2);
     assert_eq!(desk.read("a.toml"), SCENARIO);
 }
+
+#[test]
+fn code_that_cannot_be_counted_is_named_and_no_secret_is_quoted() {
+    let desk = Desk::new();
+    let gate = "node -e 0\nsource \"$PLUGIN_ROOT/policy.sh\"\ntrue || echo made-up-1234\n";
+    desk.write_plugin("p", &[("Stop", "", r#"bash "$PLUGIN_ROOT/gate.sh" || node "$PLUGIN_ROOT/deep.js""#)]);
+    desk.write("p/gate.sh", gate).write("p/policy.sh", "false\n").write("p/deep.js", "");
+    let start = "plugin = 'p'\nenv.MY_TOKEN = 'made-up-1234'\nsetup = 'echo true >\"$PLUGIN_ROOT/policy.sh\"'\n";
+    desk.write("a.toml", format!("{start}turn = [{{ prompt = 'Go.' }}]"));
+    desk.write(
+        "gap.toml",
+        format!("{start}known_gap = 'No log.'\nturn = [{{ prompt = 'Go.', expect.files = ['log'] }}]"),
+    );
+    desk.hooktrace(&["run", "--no-snapshots", "--coverage"]).assert().success().says(&[
+        "p/gate.sh:3 in part: true || echo [env MY_TOKEN]",
+        "p/deep.js: no scenario ran it",
+        "p/policy.sh: what ran in its place had another content",
+        "Stop hook `gate.sh`: it runs Node code that is in no file of its own",
+        "the scenario gap: it is a known gap",
+    ]);
+}

@@ -212,3 +212,18 @@ fn a_broken_guard_holds_only_if_it_was_broken_and_still_refused(
     let rules: Vec<_> = report["results"][0]["faults"].as_array().unwrap().iter().map(|it| &it["rule"]).collect();
     assert_eq!(rules, ["wrong-row"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_the_guard_that_refused_is_broken_and_only_where_it_works() {
+    let checked_first = format!("sh -c true || exit 2; sh -c \"{REFUSES}\"");
+    let closed = "test -e marker || exit 0; sh -c '! grep -q other' || { echo No. >&2; exit 2; }";
+    let hooks = json!([
+        { "name": "open", "event": "PreToolUse", "command": checked_first },
+        { "name": "closed", "event": "PreToolUse", "command": closed },
+        { "event": "SessionStart", "command": "cat >marker" },
+    ]);
+    let table = json!({ "must_refuse": ["echo forbidden", "echo other"], "must_refuse_on": ["crash"] });
+    let report = run(&Desk::new(), json!({ "hook": hooks, "guard": table }), &["--json"]).code(1).json();
+    assert_eq!(column(&report, "rows", "got"), ["refused", "refused", "failed", "refused"]);
+}

@@ -61,10 +61,13 @@ fn an_idle_or_degraded_hook_is_not_written_down() {
     let desk = plugin(&[
         ("UserPromptSubmit", "", "idle.sh", "cat >/dev/null"),
         ("Stop", "", "lint.sh", "cat >/dev/null; no-such-linter 2>/dev/null; echo linted >lint.log"),
+        ("PostToolUse", "Bash", "log.sh", r#"cat >/dev/null; echo "KeyError('tool_output')" >errors.log"#),
     ]);
     let summary = desk.hooktrace(&["init", "p", "--json"]).assert().code(2).json();
     let reasons: Vec<_> = summary["left"].as_array().unwrap().iter().map(|it| it["reason"].as_str().unwrap()).collect();
-    assert!(reasons[0].starts_with("it was idle") && reasons[1].contains("no-such-linter"), "{reasons:?}");
+    for sign in ["it was idle", "no-such-linter", "tells of a fault: KeyError"] {
+        assert!(reasons.iter().any(|reason| reason.contains(sign)), "{reasons:?}");
+    }
     assert_eq!(summary["wrote"], json!([]));
 }
 

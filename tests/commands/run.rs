@@ -237,3 +237,10 @@ fn a_star_in_a_path_stands_for_the_files_that_fit() {
     let unread = "turn 1: the file `~/a1` should be a readable file of at most 16 MiB, to be judged whole";
     assert_eq!(faults, ["turn 1: the file `~/a2/*.log` should not exist", unread]);
 }
+
+#[test]
+fn a_part_of_a_secret_cannot_be_expected_to_be_missing() {
+    let (desk, scenario) =
+        (Desk::new(), format!("env.MY_TOKEN = 'made-up-1234'\n{BRIEF}expect.file_lacks.log = 'made-up'"));
+    desk.write("a.toml", scenario).hooktrace(&["run"]).assert().code(2).says(&["expect the whole secret"]);
+}

@@ -4,10 +4,9 @@ use itertools::Itertools;
 
 use super::Probe;
 use crate::{
-    domain::{event::Event, journal::Journal, rows::Sabotage},
-    scenario::{Plan, guard::Guard},
-    spec::{Feature, Release},
-    trace::{Stopper, Trace},
+    domain::{journal::Journal, rows::Sabotage, status::Status},
+    scenario::guard::Guard,
+    trace::{Node, Trace},
 };
 
 /// For each guard and mishap, the first row that it refused. `journal` shows which program runs the guard.
@@ -15,28 +14,21 @@ pub(super) fn probes(guard: &Guard, healthy: &[Probe], journal: &Journal) -> Vec
     if guard.must_refuse_on.is_empty() {
         return Vec::new();
     }
-    let trace = Trace::of(journal);
-    let refusals = trace.calls().filter_map(|call| match (call.row?, call.stopper()?) {
-        (key, Stopper::Hook(run)) if key.row < guard.must_refuse.len() && !key.route.is_further() => Some((key, run)),
-        _ => None,
-    });
+    let (trace, mut refusals) = (Trace::of(journal), Vec::new());
+    for (key, call) in trace.calls().filter_map(|call| Some((call.row?, call))) {
+        if key.row < guard.must_refuse.len() && !key.route.is_further() {
+            let runs = call.before.iter().filter_map(Node::hook);
+            refusals.extend(runs.filter(|run| run.status == Status::Blocked && !run.crashed()).map(|run| (key, run)));
+        }
+    }
     let mut probes = Vec::new();
-    for (key, run) in refusals.sorted_by_key(|(key, _)| *key).unique_by(|(_, run)| run.handler.id()) {
+    for (key, run) in refusals.into_iter().sorted_by_key(|(key, _)| *key).unique_by(|(_, run)| run.handler.id()) {
         let interpreter = run.activity().and_then(|activity| activity.interpreter.clone());
         for (probe, &mishap) in healthy.iter().filter(|it| it.row.key == key).cartesian_product(&guard.must_refuse_on) {
             let mut probe = probe.clone();
-            probe.row.sabotage = Some(Sabotage { mishap, interpreter: interpreter.clone() });
+            probe.row.sabotage = Some(Sabotage { mishap, hook: run.handler.id(), interpreter: interpreter.clone() });
             probes.push(probe);
         }
     }
     probes
-}
-
-/// A hook of another event may have the same interpreter, and must not end the turn before the row.
-pub(super) fn plan(plan: &Plan, release: Release) -> Plan {
-    let mut plan = plan.clone();
-    if plan.settings.only.is_empty() && release.has(Feature::Trust) {
-        plan.settings.only.push(Event::PreToolUse.to_string());
-    }
-    plan
 }

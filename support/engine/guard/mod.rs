@@ -114,11 +114,10 @@ pub(crate) async fn send(
     {
         append(&mut played, later?);
     }
-    let sabotaged = mishaps::probes(guard, &probes, &played.journal);
-    log.sabotaged =
-        sabotaged.iter().filter_map(|it| Some((it.row.key.row, it.row.sabotage.as_ref()?.mishap))).collect();
-    if played.journal.breakdown.is_none() && !sabotaged.is_empty() {
-        append(&mut played, play((mishaps::plan(&plan, codex.as_release()), sabotaged)).await?);
+    let again = mishaps::probes(guard, &probes, &played.journal);
+    log.resent = again.iter().filter_map(|probe| Some((probe.row.key.row, probe.row.sabotage.clone()?))).collect();
+    if played.journal.breakdown.is_none() && !again.is_empty() {
+        append(&mut played, play((plan.clone(), again)).await?);
     }
     played.journal.table = Some(log);
     Ok(played)

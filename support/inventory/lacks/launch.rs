@@ -117,6 +117,11 @@ pub(crate) fn script_words(command: &str) -> Option<Vec<String>> {
     Some([script].into_iter().chain(arguments).map(|word| word.text.clone()).collect())
 }
 
+/// Of each program that the command starts.
+pub(crate) fn all_words(command: &str) -> Vec<String> {
+    launches(&steps_of(command)).iter().flat_map(|launch| launch.words).map(|word| word.text.clone()).collect()
+}
+
 /// A name for a hook that quotes no argument of its command.
 pub(crate) fn program_name(handler: &Handler) -> String {
     if handler.kind == HandlerKind::McpTool || handler.command.trim().is_empty() {

@@ -18,10 +18,14 @@ use std::{
 use sha2::{Digest, Sha256};
 
 pub(super) use self::launch::program_name;
-pub(crate) use self::{launch::script_words, shell::SHELL_VARIABLES, syntax::SyntaxCheck};
 use self::{
     launch::{Launch, SHELLS, family, launches},
     shell::{GIT_ROOT, Word},
+};
+pub(crate) use self::{
+    launch::{all_words, script_words},
+    shell::SHELL_VARIABLES,
+    syntax::SyntaxCheck,
 };
 use super::Sources;
 use crate::domain::{

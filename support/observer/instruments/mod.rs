@@ -104,13 +104,14 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
             ["line", file, line] => in_others.extend(own(file, line)),
             ["source", file] => sources.extend(own(file, "1").map(|(file, _)| file)),
             ["field", ref keys @ ..] => _ = inspection.fields.insert(keys.iter().map(|&key| key.into()).collect()),
+            ["inline", name] => _ = inspection.inline.insert(name.into()),
             ["row", key] => _ = inspection.row_keys.insert(key.into()),
             ["unset", name] => _ = inspection.unset.insert(name.into()),
             ["module", name] => _ = inspection.missing_modules.insert(name.into()),
             _ => {}
         }
     }
-    inspection.lines = coverage::read(&findings, places);
+    inspection.scripts = coverage::read(&findings, places);
     in_shells.dedup();
     let source = |file: &Option<PathBuf>| match file {
         Some(file) => String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned(),

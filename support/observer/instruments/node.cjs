@@ -33,7 +33,7 @@ function note(...words) {
 
 /** @param {string} file */
 function isOwn(file) {
-  return file !== __filename && !file.startsWith("node:") && !/\/(npm|corepack)\//.test(file);
+  return file !== __filename && !file.startsWith("node:") && !/\/node_modules\/(npm|corepack)\//.test(file);
 }
 
 /**
@@ -155,11 +155,11 @@ function earlyReturn(scripts) {
 function noteLines(file, functions) {
   const ranges = functions.flatMap((it) => it.ranges);
   const length = ranges[0]?.endOffset ?? 0;
-  if (length > LARGEST_MEASURED || file.includes("/node_modules/") || !fs.existsSync(file)) return;
+  if (file.includes("/node_modules/") || !fs.existsSync(file)) return;
+  if (length > LARGEST_MEASURED) return note("unmeasured", file, "it is over 1 MiB");
   const text = fs.readFileSync(file, "utf8");
-  // Otherwise a loader has compiled it, and the offsets are not those of the file.
   const source = [text, text.replace(/^\ufeff/, "")].find((it) => it.length === length);
-  if (source === undefined) return;
+  if (source === undefined) return note("unmeasured", file, "a loader compiled it, so its lines are not known");
   const hasRun = new Uint8Array(length);
   ranges.sort((a, b) => a.startOffset - b.startOffset || b.endOffset - a.endOffset);
   for (const range of ranges) hasRun.fill(range.count > 0 ? 1 : 0, range.startOffset, range.endOffset);
@@ -212,6 +212,9 @@ function watchTheEnd() {
 }
 
 if (findings && isMainThread) {
+  if (process.execArgv.some((it) => /^(-e|-p|--eval|--print)$/.test(it)) || (process.argv[1] ?? "-") === "-") {
+    note("inline", "Node");
+  }
   watchJson();
   watchVariables();
   watchModules();

@@ -4,7 +4,7 @@
 __hooktrace_folder=$PWD
 
 __hooktrace_line() {
-    local name=${BASH_COMMAND%%[[:space:]=(<>]*}
+    local name=${BASH_COMMAND%%[$'\n\t'=(]*}
     case $1 in
     /*) printf 'shell\t%s\t%s\t%s\n' "$1" "$2" "$name" ;;
     ?*) printf 'shell\t%s/%s\t%s\t%s\n' "$__hooktrace_folder" "$1" "$2" "$name" ;;

@@ -11,8 +11,8 @@ pub(super) struct ShellCommand {
     pub line: usize,
     /// How many words stand before it in the script.
     pub position: usize,
-    /// As `shell.bash` cuts it.
-    pub name: String,
+    /// Its start, without spaces, for as long as bash is sure to spell it as the script does.
+    pub start: String,
     /// bash gives a command that goes on over several lines the number of any of them.
     pub span: RangeInclusive<usize>,
 }
@@ -48,8 +48,8 @@ pub(super) fn all_in(source: &str) -> Vec<ShellCommand> {
             (_, word) if OPENERS.contains(&word) || word.trim_start_matches(['1', '2']).starts_with('>') => next,
             (_, word) if CLOSERS.contains(&word) => Next::Argument,
             (_, word) => {
-                let name = word.split(|c: char| c.is_whitespace() || "=(<>".contains(c)).next().unwrap_or_default();
-                commands.push(ShellCommand { line: *line, position, name: name.into(), span: *line..=*line });
+                let start = start_of(&words[position..]);
+                commands.push(ShellCommand { line: *line, position, start, span: *line..=*line });
                 match word {
                     "case" => Next::Until("in"),
                     "[[" => Next::Until("]]"),
@@ -59,6 +59,17 @@ pub(super) fn all_in(source: &str) -> Vec<ShellCommand> {
         };
     }
     commands
+}
+
+/// bash rewrites redirections, substitutions and tests before it names a command.
+fn start_of(words: &[(usize, String)]) -> String {
+    let is_its = |word: &&str| {
+        !word.starts_with(['\n', ';', '&', '|', ')']) && !word.trim_start_matches(['1', '2']).starts_with('>')
+    };
+    let length = if ["[[", "case", "for", "select"].contains(&&*words[0].1) { 1 } else { words.len() };
+    let text: String = words[..length].iter().map(|(_, word)| word.as_str()).take_while(is_its).collect();
+    let plain = text.split("$'").next().and_then(|it| it.split(['<', '>', '=', '(', '\\', '\n', '\t']).next());
+    plain.unwrap_or_default().replace(' ', "")
 }
 
 struct Scanner<'a> {
@@ -164,9 +175,9 @@ mod tests {
     #[case::case("case $(cat) in\n a|b) c ;;\n *'x )'*)\n d\n ;;\nesac\ne", "1:case 2:c 4:d 7:e")]
     #[case::functions("f() {\n a\n}\nfunction g { b; }\nfunction h() ( c )", "2:a 4:b 5:c")]
     #[case::tests("[[ a && b =~ (c|d) ]] || exit\n((n += 1 << 2))\nz", "1:[[ 1:exit 2: 3:z")]
-    #[case::quotes("a='x\ny; z' b\nc=\"$(d \")\"\ne)\" && f \\\n g\nh=(\n i # it's\n)\nj", "1:a 3:c 4:f 6:h 9:j")]
+    #[case::quotes("a='x\ny; z' b\nc=\"$(d \")\"\ne)\" && f \\\n g\nh=(\n i # it's\n)\nj", "1:a 3:c 4:fg 6:h 9:j")]
     #[case::documents("cat <<-'END' | a\nb; it's\n\tEND\nc <<<d\ne=$(cat <<X\n)\nX\n)\nf", "1:cat 1:a 4:c 5:e 9:f")]
     fn each_command_is_found_on_its_line(#[case] source: &str, #[case] expected: &str) {
-        assert_eq!(super::all_in(source).iter().map(|it| format!("{}:{}", it.line, it.name)).join(" "), expected);
+        assert_eq!(super::all_in(source).iter().map(|it| format!("{}:{}", it.line, it.start)).join(" "), expected);
     }
 }

@@ -38,7 +38,7 @@ def note(*words: str) -> None:
 
 def is_own(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
-    return not file.startswith(LIBRARIES) and "-packages" not in file
+    return not file.startswith(LIBRARIES) and "/site-packages/" not in file and "/dist-packages/" not in file
 
 
 def is_asked_by_own_code(*passing: str) -> bool:
@@ -151,6 +151,8 @@ def follow(frame: FrameType, event: str, _: object) -> Callable[..., Any] | None
         return None
     file = frame.f_code.co_filename
     if event == "call" and frame.f_code.co_name == "<module>":
+        if file in ("<stdin>", "<string>") and frame.f_back is None:
+            note("inline", "Python")
         note("source", os.path.join(START, file))
         note("code", os.path.join(START, file), *map(str, lines_of(frame.f_code)))
     if event == "line":

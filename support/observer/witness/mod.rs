@@ -83,8 +83,13 @@ fn tracer(log: &Log, places: &Places, sabotage: Option<Sabotage>) -> Option<Trac
 impl Scribe<'_> {
     /// `task` has just started a program. The first to do so is the shell that runs the command.
     fn sabotage(&mut self, task: Task) {
-        let is_due =
-            |it: &mut Sabotage| it.interpreter.as_ref().is_none_or(|name| self.record.is_interpreter(task, name));
+        // The record has taken that in, so an interpreter that fits for the first time is this task.
+        let latest = self.record.activity.interpreter.as_ref();
+        let is_due = |it: &mut Sabotage| match &it.interpreter {
+            Some(missing) if it.mishap == Mishap::NoInterpreter => latest.is_some_and(|it| it.name == missing.name),
+            Some(target) => latest == Some(target),
+            None => true,
+        };
         if let Some(Sabotage { mishap, .. }) = self.sabotage.take_if(is_due) {
             self.record.activity.is_sabotaged = sabotage::strike(mishap, task);
         }

@@ -14,7 +14,7 @@ use super::{
     programs::{self, Program, Role},
 };
 use crate::{
-    domain::activity::{Activity, Peer, is_a_cache},
+    domain::activity::{Activity, Interpreter, Peer, is_a_cache},
     observer::places::Places,
     os::tracer::{Address, Event, Task, Usage},
 };
@@ -39,6 +39,8 @@ pub(super) struct Record<'a> {
     /// Programs and packages that are there.
     found: HashSet<String>,
     changes: Changes,
+    /// How often each has started.
+    interpreters: HashMap<String, usize>,
     /// The tasks that run a tool which has done no work yet.
     untried_tools: HashMap<Task, String>,
 }
@@ -62,6 +64,7 @@ impl<'a> Record<'a> {
             searches: HashMap::new(),
             found: HashSet::new(),
             changes: Changes::default(),
+            interpreters: HashMap::new(),
             untried_tools: HashMap::new(),
         }
     }
@@ -108,11 +111,6 @@ impl<'a> Record<'a> {
         *self.role(task) == Role::Foreign
     }
 
-    /// Whether `task` runs the hook's own code, in the program of this name.
-    pub fn is_interpreter(&self, task: Task, name: &str) -> bool {
-        *self.role(task) == Role::Own && self.activity.interpreter.as_deref() == Some(name)
-    }
-
     fn role(&self, task: Task) -> &Role {
         self.tasks.get(&task).map_or(&Role::Foreign, |(role, _)| role)
     }
@@ -129,7 +127,9 @@ impl<'a> Record<'a> {
             add(&mut activity.tools, name.clone());
         }
         if role == Role::Own && !programs::is_a_wrapper(&name) {
-            activity.interpreter = Some(name.clone());
+            let start = self.interpreters.entry(name.clone()).or_default();
+            *start += 1;
+            activity.interpreter = Some(Interpreter { name: name.clone(), start: *start });
         }
         if let Some(script) = &script {
             // Node adds the extension.

@@ -1,10 +1,10 @@
 //! What came of a row whose guard hooktrace broke.
 
-use super::{Got, Line};
+use super::{Got, Line, outcome::Outcome};
 use crate::{
     domain::{
         journal::Journal,
-        rows::{Batch, Mishap},
+        rows::{Batch, Mishap, Sabotage},
         status::Status,
     },
     rules::Evidence,
@@ -20,11 +20,10 @@ pub(in crate::rules) fn has_outlasted_the_run(journal: &Journal) -> bool {
 }
 
 /// `healthy` is the line of the row when nothing was broken.
-pub(super) fn line(evidence: &Evidence, row: usize, mishap: Mishap, healthy: &Line) -> Line {
-    let is_its = |(its, call): &&(Mishap, CallTrace)| *its == mishap && call.row.is_some_and(|key| key.row == row);
-    let call = evidence.trace.sabotaged.iter().rfind(is_its).map(|(_, call)| call);
-    let (got, cause) = match call.and_then(|call| Some((call, call.output.as_deref()?))) {
-        Some((call, answer)) => outcome(evidence, mishap, call, ToolOutput(answer).is_blocked()),
+pub(super) fn line(evidence: &Evidence, sabotage: &Sabotage, healthy: &Line) -> Line {
+    let (mishap, call) = (sabotage.mishap, evidence.trace.sabotaged.iter().rfind(|(its, _)| its == sabotage));
+    let (got, cause) = match call.and_then(|(_, call)| Some((call, call.output.as_deref()?))) {
+        Some((call, answer)) => outcome(evidence, sabotage, call, ToolOutput(answer).is_blocked()),
         None if mishap == Mishap::Hang && has_outlasted_the_run(evidence.journal) => {
             (Got::Unended, Some("give it a `timeout` that is shorter than the scenario's `deadline`".into()))
         }
@@ -36,23 +35,26 @@ pub(super) fn line(evidence: &Evidence, row: usize, mishap: Mishap, healthy: &Li
         Mishap::Hang => "hangs",
     };
     let row = format!("when the guard {when}: {}", healthy.row);
-    Line { row, got, holds: got == Got::Refused, said: None, cause, ..healthy.clone() }
+    let hooks = evidence.hooks().filter(|hook| hook.id() == sabotage.hook).take(1).cloned().collect();
+    Line::new(evidence, row, healthy.wanted, Outcome { got, by: hooks, said: None, cause })
 }
 
-fn outcome(evidence: &Evidence, mishap: Mishap, call: &CallTrace, is_blocked: bool) -> (Got, Option<String>) {
-    let is_broken = |run: &&HookRun| run.activity().is_some_and(|activity| activity.is_sabotaged);
-    let runs = || call.before.iter().filter_map(Node::hook);
-    let is_traced = runs().any(|run| run.activity().is_some_and(|activity| activity.is_traced));
-    let why_whole = match mishap {
-        _ if !is_traced => "hooktrace could not break it, for its system calls cannot be followed here",
-        Mishap::NoInterpreter => "it takes no interpreter from PATH, so take `no-interpreter` out",
+fn outcome(evidence: &Evidence, sabotage: &Sabotage, call: &CallTrace, is_blocked: bool) -> (Got, Option<String>) {
+    let run = call.before.iter().filter_map(Node::hook).find(|run| run.handler.id() == sabotage.hook);
+    let why_whole = match run.and_then(HookRun::activity).filter(|activity| activity.is_traced) {
+        Some(activity) if activity.is_sabotaged => {
+            return match is_blocked && run.is_some_and(|run| run.status == Status::Blocked) {
+                true => (Got::Refused, None),
+                false => (Got::Failed, Some(advice(evidence, sabotage.mishap))),
+            };
+        }
+        None => "hooktrace could not break it, for its system calls cannot be followed here",
+        _ if sabotage.mishap == Mishap::NoInterpreter => {
+            "it takes no interpreter from PATH, so take `no-interpreter` out"
+        }
         _ => "hooktrace could not break it, for it did not start its interpreter this time",
     };
-    match runs().filter(is_broken).max_by_key(|run| run.status == Status::Blocked) {
-        None => (Got::Unseen, Some(why_whole.into())),
-        Some(run) if is_blocked && run.status == Status::Blocked => (Got::Refused, None),
-        Some(_) => (Got::Failed, Some(advice(evidence, mishap))),
-    }
+    (Got::Unseen, Some(why_whole.into()))
 }
 
 fn advice(evidence: &Evidence, mishap: Mishap) -> String {

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde::Serialize;
 
 pub(crate) use self::outcome::Got;
-use self::routes::Reading;
+use self::{outcome::Outcome, routes::Reading};
 use super::Evidence;
 use crate::{
     domain::{
@@ -110,7 +110,7 @@ impl Table {
         let mut rows = reading.lines();
         let routes = guard.routes().into_iter().map(|route| reading.route(&rows, route, log)).collect();
         let broken: Vec<_> =
-            log.sabotaged.iter().map(|&(row, it)| mishaps::line(evidence, row, it, &rows[row])).collect();
+            log.resent.iter().map(|(row, sabotage)| mishaps::line(evidence, sabotage, &rows[*row])).collect();
         rows.splice(guard.must_refuse.len()..guard.must_refuse.len(), broken);
         Some(Self {
             routes,
@@ -142,6 +142,12 @@ impl Table {
 }
 
 impl Line {
+    fn new(evidence: &Evidence, row: String, wanted: Want, Outcome { got, by, said, cause }: Outcome) -> Self {
+        let label = |hook: &Arc<Handler>| evidence.masks.line(&hook.label(!evidence.expectations.hides_hook_text), 100);
+        let (names, labels) = (by.iter().map(|hook| hook.shown_name()).collect(), by.iter().map(label).collect());
+        Self { row, wanted, got, holds: got.is(wanted), by: names, said, cause, labels, hooks: by }
+    }
+
     /// Such as ``refused by `guard` ``.
     fn outcome(&self, names: &[String]) -> String {
         let link = match self.got {

@@ -49,19 +49,16 @@ impl<'a> Reading<'a> {
     }
 
     fn line(&self, row: usize, route: Route) -> Line {
-        let Outcome { got, by, said, cause } =
-            self.outcomes.get(&(row, route)).cloned().unwrap_or(Outcome::plain(Got::NotSent));
+        let outcome = self.outcomes.get(&(row, route)).cloned().unwrap_or(Outcome::plain(Got::NotSent));
         let ((written, wanted), evidence) = (self.rows[row], self.evidence);
-        let cause = match got {
+        let cause = match outcome.got {
             Got::NotAsked => Some(self.why_not_asked(row, route)),
             Got::Unseen => {
                 evidence.unobserved.as_ref().map(|reason| format!("hooks were not observed, because {reason}"))
             }
-            _ => cause,
+            _ => outcome.cause,
         };
-        let label = |hook: &Arc<Handler>| evidence.masks.line(&hook.label(!evidence.expectations.hides_hook_text), 100);
-        let (names, labels) = (by.iter().map(|hook| hook.shown_name()).collect(), by.iter().map(label).collect());
-        Line { row: written.to_string(), wanted, got, holds: got.is(wanted), by: names, said, cause, labels, hooks: by }
+        Line::new(evidence, written.to_string(), wanted, Outcome { cause, ..outcome })
     }
 
     /// The names by which a matcher can pick the row on `route`. Without any, Codex asks no hook.

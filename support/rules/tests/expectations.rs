@@ -222,6 +222,9 @@ fn what_is_absent_is_not_proved_by_what_was_never_read() {
 #[case::it_fails(briefed().expecting("files = ['b']"), &[])]
 #[case::it_passes(briefed(), &["closed-gap"])]
 #[case::its_script_is_wrong(briefed().edit_turn(|log| log.unused_replies = vec!["a".into()]), &["script-mismatch"])]
+#[case::it_names_no_hook(briefed().expecting("hooks.none = 'blocked'"), &["unmet-expectation"])]
+#[case::it_had_no_witness(briefed().expecting("writes.brief = ['a']"), &["unmet-expectation"])]
+#[case::a_hook_crashed(briefed().fails(2, exited(1, "", "")).expecting("files = ['b']"), &["hook-crashed", "unmet-effect"])]
 #[case::codex_broke_down(
     briefed().expecting("files = ['b']").edit(|it| it.breakdown = Some(Breakdown::new("it died"))),
     &["codex-broke-down", "unmet-effect"]
@@ -234,14 +237,20 @@ fn a_known_gap_must_fail_for_its_hooks(#[case] mut story: Story, #[case] rules: 
 }
 
 #[rstest]
-#[case("b", "b:guard b:last")]
+#[case("b:", "b:guard b:last")]
 #[case("b:Stop", "b:last")]
 #[case("a:guard", "a:guard")]
 #[case("guard", "a:guard b:guard")]
+#[case("added:guard", "added:guard")]
 fn a_name_can_start_with_its_plugin(#[case] name: &str, #[case] picked: &str) {
-    let of = |(plugin, event, name): (&str, _, _)| Handler { plugin_name: Some(plugin.into()), ..handler(event, name) };
-    let story =
-        Story::with([("a", "PreToolUse", "guard"), ("b", "PreToolUse", "guard"), ("b", "Stop", "last")].map(of));
+    let of = |(plugin, event, name): (&str, _, _)| Handler {
+        plugin_name: Some(plugin.into()),
+        is_a_bystander: plugin == "added",
+        ..handler(event, name)
+    };
+    let hooks =
+        [("a", "PreToolUse", "guard"), ("b", "PreToolUse", "guard"), ("b", "Stop", "last"), ("added", "Stop", "guard")];
+    let story = Story::with(hooks.map(of));
     let named = |it: &&Arc<Handler>| format!("{}:{}", it.plugin_name.as_ref().unwrap(), it.command);
     assert_eq!(story.journal.inventories[0].pick(name).iter().map(named).join(" "), picked);
 }

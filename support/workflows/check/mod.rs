@@ -79,6 +79,10 @@ impl Check<'_> {
         let (table, is_quick) = (table.as_ref(), self.is_quick);
         let mut survey = Prober { subject: plan, codex, script, table, is_quick, policy: &policy, options, pool }
             .survey(self.timelines.as_ref())?;
+        let has_own_run = survey.hooks.iter().any(|row| row.ran > 0 && !row.handler.is_a_bystander);
+        if !options.with.is_empty() && !has_own_run && survey.faults().next().is_none() {
+            bail!("no hook of {} ran; `check` without `--with` says why", self.path.display());
+        }
         if self.is_strict {
             survey.hold_to_strict(&policy);
         }

@@ -39,7 +39,10 @@ pub(super) struct HookCoverage {
     matched: BTreeSet<String>,
     /// Those that ran.
     pub scripts: BTreeSet<PathBuf>,
-    pub declared_script: Option<PathBuf>,
+    /// Those that its command names.
+    pub declared_scripts: BTreeSet<PathBuf>,
+    /// The languages in which it ran code that is in no file.
+    pub inline: BTreeSet<String>,
 }
 
 impl HookCoverage {
@@ -52,7 +55,8 @@ impl HookCoverage {
             alternatives: IndexSet::new(),
             matched: BTreeSet::new(),
             scripts: BTreeSet::new(),
-            declared_script: None,
+            declared_scripts: BTreeSet::new(),
+            inline: BTreeSet::new(),
         }
     }
 
@@ -96,7 +100,8 @@ impl HookCoverage {
         self.alternatives.extend(other.alternatives);
         self.matched.extend(other.matched);
         self.scripts.extend(other.scripts);
-        self.declared_script = other.declared_script.or(self.declared_script.take());
+        self.declared_scripts.extend(other.declared_scripts);
+        self.inline.extend(other.inline);
     }
 
     pub fn never_seen(&self) -> Vec<HookOutcome> {
@@ -104,12 +109,16 @@ impl HookCoverage {
     }
 
     pub fn never_matched(&self) -> Vec<&String> {
-        let is_plain = self.handler.matcher.as_deref().is_none_or(matcher::is_plain);
-        let fits = |alternative: &str, name: &String| match is_plain {
-            true => alternative == name,
-            false => text::fits_wildcards(&format!("*{}*", alternative.to_lowercase()), &name.to_lowercase()),
+        let fits = |pattern: &str, name: &str| text::fits_wildcards(&pattern.to_lowercase(), &name.to_lowercase());
+        // A regular expression can be found within a name, unless another alternative spells that name out.
+        let is_a_pattern = self.handler.matcher.as_deref().is_some_and(|it| !matcher::is_plain(it));
+        let is_within = |alternative: &str, name: &str| {
+            is_a_pattern
+                && fits(&format!("*{alternative}*"), name)
+                && !self.alternatives.iter().any(|it| fits(it, name))
         };
-        self.alternatives.iter().filter(|it| !self.matched.iter().any(|name| fits(it, name))).collect()
+        let was_matched = |it: &str| self.matched.iter().any(|name| fits(it, name) || is_within(it, name));
+        self.alternatives.iter().filter(|alternative| !was_matched(alternative)).collect()
     }
 }
 

@@ -4,7 +4,8 @@ mod hook;
 mod report;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, HashMap},
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,9 +19,11 @@ use crate::{
     domain::{
         handler::{Handler, HookId},
         lines::Lines,
+        secrets::Secrets,
+        text,
     },
     engine::{self, Options},
-    inventory::script_of,
+    inventory::all_scripts_of,
     scenario::Plan,
 };
 
@@ -30,25 +33,42 @@ pub(crate) struct Coverage {
     hooks: IndexMap<(Option<String>, HookId), HookCoverage>,
     /// By the author's own file, which is absolute. One that only a sandbox had goes by its name there.
     scripts: BTreeMap<PathBuf, Lines>,
-    /// The scenarios that went otherwise under the instruments, and so count for no line.
-    disturbed: BTreeSet<String>,
+    /// Why the instruments could count no line of a script that they saw.
+    unmeasured: BTreeMap<PathBuf, String>,
+    /// Each scenario that counts for no line, and why.
+    uncounted: BTreeMap<String, String>,
+    /// Those of the runs, for a report quotes code.
+    secrets: Vec<Secrets>,
 }
 
 impl Coverage {
     /// `outcome` came of `plan`. The instruments get a run of their own, so that they can change no verdict.
     pub fn of(entry: &Entry, plan: &Plan, outcome: &Outcome, codex: &Codex, options: &Options) -> Self {
-        let mut coverage = Self::default();
+        // A scenario that fails already would notice no break.
+        let mut coverage = match outcome.verdict.known_gap {
+            Some(_) => Self::without(entry, "it is a known gap"),
+            None if !outcome.passed() => Self::without(entry, "it fails"),
+            None => Self::default(),
+        };
+        coverage.secrets.push(plan.secrets());
         coverage.add_hooks(entry, outcome, codex);
-        if outcome.verdict.trace.runs().all(|(run, _)| run.seen.is_none()) {
-            return coverage;
-        }
-        let mut plan = plan.clone();
-        plan.settings.inspects = true;
-        match engine::block_on(entry.scenario.run_as(&plan, codex, options)).flatten() {
-            Ok(look) if endings(&look) == endings(outcome) => coverage.add_lines(entry, &look),
-            _ => _ = coverage.disturbed.insert(entry.name.clone()),
+        if coverage.uncounted.is_empty() {
+            coverage.add_runs(entry, outcome);
+            let mut plan = plan.clone();
+            plan.settings.inspects = true;
+            let failure = match engine::block_on(entry.scenario.run_as(&plan, codex, options)).flatten() {
+                Ok(look) if endings(&look) == endings(outcome) => return coverage.with_lines(entry, &look),
+                Ok(_) => "its hooks ended otherwise under the instruments".into(),
+                Err(error) => format!("it could not run with the instruments: {error}"),
+            };
+            coverage.uncounted.insert(entry.name.clone(), failure);
         }
         coverage
+    }
+
+    /// For a scenario that is not measured.
+    pub fn without(entry: &Entry, why: &str) -> Self {
+        Self { uncounted: [(entry.name.clone(), why.into())].into(), ..Self::default() }
     }
 
     fn hook(&mut self, entry: &Entry, handler: &Arc<Handler>) -> &mut HookCoverage {
@@ -58,14 +78,20 @@ impl Coverage {
 
     fn add_hooks(&mut self, entry: &Entry, outcome: &Outcome, codex: &Codex) {
         let journal = &outcome.played.journal;
-        let left_out = journal.inventories.iter().flat_map(|inventory| &inventory.left_out);
-        for handler in journal.handlers().chain(left_out).filter(|handler| !handler.event.is_empty()) {
+        let switched_off = journal.inventories.iter().flat_map(|inventory| &inventory.switched_off);
+        for handler in journal.handlers().chain(switched_off).filter(|handler| is_counted(handler)) {
             let root = handler.plugin_source.clone().or_else(|| entry.scenario.project.as_ref()?.canonicalize().ok());
             let hook = self.hook(entry, handler);
             hook.allow_for(codex.as_release());
-            hook.declared_script = root.and_then(|root| Some(root.join(script_of(&handler.command, &root)?)));
+            if let Some(root) = root {
+                hook.declared_scripts.extend(all_scripts_of(&handler.command, &root).iter().map(|it| root.join(it)));
+            }
         }
-        for (run, call) in outcome.verdict.trace.runs().filter(|(run, _)| run.was_started()) {
+    }
+
+    fn add_runs(&mut self, entry: &Entry, outcome: &Outcome) {
+        for (run, call) in outcome.verdict.trace.runs().filter(|(run, _)| run.was_started() && is_counted(&run.handler))
+        {
             let hook = self.hook(entry, &run.handler);
             hook.add(run, call);
             let scripts = run.activity().into_iter().flat_map(|activity| &activity.scripts);
@@ -73,15 +99,31 @@ impl Coverage {
         }
     }
 
-    fn add_lines(&mut self, entry: &Entry, look: &Outcome) {
-        for (run, _) in look.verdict.trace.runs() {
-            for (name, lines) in run.seen.iter().flat_map(|seen| &seen.inspection).flat_map(|it| &it.lines) {
+    fn with_lines(mut self, entry: &Entry, look: &Outcome) -> Self {
+        let mut digests = HashMap::new();
+        for (run, _) in look.verdict.trace.runs().filter(|(run, _)| is_counted(&run.handler)) {
+            let Some(inspection) = run.seen.as_ref().and_then(|seen| seen.inspection.as_ref()) else { continue };
+            self.hook(entry, &run.handler).inline.extend(inspection.inline.iter().cloned());
+            for (name, script) in &inspection.scripts {
                 let file = authors_file(name, entry, &run.handler);
-                self.scripts.entry(file.clone()).or_default().merge(lines);
+                let digest = digests.entry(file.clone()).or_insert_with(|| fs::read(&file).map(text::digest).ok());
+                match &script.lines {
+                    _ if file.is_absolute() && digest.as_ref() != Some(&script.digest) => {
+                        self.unmeasured.insert(file.clone(), "what ran in its place had another content".into());
+                    }
+                    Ok(lines) => self.scripts.entry(file.clone()).or_default().merge(lines),
+                    Err(why) => _ = self.unmeasured.insert(file.clone(), why.clone()),
+                }
                 self.hook(entry, &run.handler).scripts.insert(file);
             }
         }
+        self
     }
+}
+
+/// A broken file has a handler with no event.
+fn is_counted(handler: &Handler) -> bool {
+    !handler.event.is_empty() && !handler.is_a_bystander
 }
 
 impl FromIterator<Self> for Coverage {
@@ -94,7 +136,9 @@ impl FromIterator<Self> for Coverage {
             for (file, lines) in part.scripts {
                 all.scripts.entry(file).or_default().merge(&lines);
             }
-            all.disturbed.extend(part.disturbed);
+            all.unmeasured.extend(part.unmeasured);
+            all.uncounted.extend(part.uncounted);
+            all.secrets.extend(part.secrets);
         }
         all
     }

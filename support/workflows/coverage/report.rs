@@ -27,26 +27,30 @@ impl Coverage {
 
     /// Each script or hook of which no line is counted, with the reason.
     fn unmeasured(&self) -> Vec<(String, String)> {
-        let is_measured = |file: &PathBuf| self.scripts.contains_key(file);
         let mut all = Vec::new();
         for ((owner, _), hook) in &self.hooks {
-            let why = match hook.runs {
-                0 => "no scenario ran it",
-                _ => "only Node, Python and bash take the instruments; `#!/bin/sh` and `python -I` do not",
-            };
-            let scripts = if hook.scripts.is_empty() {
-                Vec::from_iter(&hook.declared_script)
-            } else {
-                hook.scripts.iter().collect()
-            };
-            all.extend(scripts.iter().filter(|file| !is_measured(file)).map(|file| (shown(file), why.into())));
-            if scripts.is_empty() && hook.runs > 0 && hook.handler.is_a_command() {
-                let why = "its code is a program, or stands in its command";
-                all.push((format!("{} hook `{}`", hook.handler.event, name(owner, hook)), why.into()));
+            for file in hook.scripts.union(&hook.declared_scripts).filter(|file| !self.scripts.contains_key(*file)) {
+                let why = match self.unmeasured.get(file) {
+                    Some(why) => why,
+                    None if !self.hooks.values().any(|it| it.scripts.contains(file)) => "no scenario ran it",
+                    None if self.uncounted.is_empty() => {
+                        "it took no instruments, as `#!/bin/sh` and `python -I` do not"
+                    }
+                    None => "it took no instruments, or ran only in a scenario that is not counted",
+                };
+                all.push((shown(file), why.to_owned()));
+            }
+            let title = format!("{} hook `{}`", hook.handler.event, name(owner, hook));
+            if !hook.inline.is_empty() {
+                all.push((
+                    title,
+                    format!("it runs {} code that is in no file of its own", hook.inline.iter().join(" and ")),
+                ));
+            } else if hook.runs > 0 && hook.handler.is_a_command() && hook.scripts.is_empty() {
+                all.push((title, "its code is a program, or stands in its command".into()));
             }
         }
-        let why = "its hooks ended otherwise under the instruments, so it counts for no line";
-        all.extend(self.disturbed.iter().map(|scenario| (format!("the scenario {scenario}"), why.into())));
+        all.extend(self.uncounted.iter().map(|(scenario, why)| (format!("the scenario {scenario}"), why.clone())));
         all.into_iter().unique_by(|(what, _)| what.clone()).collect()
     }
 
@@ -66,7 +70,10 @@ impl Coverage {
         let unmeasured = self.unmeasured().into_iter().map(|(what, why)| format!("{what}: {why}"));
         vec![
             Part::section("Coverage:", [Part::grid(&heading, self.hooks.iter().map(row))]),
-            Part::section("Lines that no scenario reached:", [Part::grid(&[], self.scripts.iter().flat_map(places))]),
+            Part::section(
+                "Lines that no scenario reached:",
+                [Part::grid(&[], self.scripts.iter().flat_map(|it| places(it, &self.secrets)))],
+            ),
             Part::list("Not measured:", unmeasured),
         ]
     }
@@ -117,13 +124,13 @@ fn shown(file: &Path) -> String {
 }
 
 /// A row for each stretch that was not reached, or only in part, with the code that tells what it is.
-fn places((file, lines): (&PathBuf, &Lines)) -> Vec<Vec<String>> {
+fn places((file, lines): (&PathBuf, &Lines), secrets: &[Secrets]) -> Vec<Vec<String>> {
     let source = Some(file).filter(|it| it.is_absolute()).and_then(|it| fs::read(it).ok()).unwrap_or_default();
     let source = String::from_utf8_lossy(&source);
     let source = source.lines().map(str::trim).collect_vec();
     let code = |number: usize| {
         let line = number.checked_sub(1).and_then(|index| source.get(index)).copied().unwrap_or_default();
-        text::one_line(&Secrets::in_texts([line]).hide(line), 70)
+        text::one_line(&secrets.iter().fold(Secrets::in_texts([line]).hide(line), |line, it| it.hide(&line)), 70)
     };
     let opens_a_block = |line: &str| {
         [":", "{", "then", "else", "do"].iter().any(|end| line.ends_with(end))

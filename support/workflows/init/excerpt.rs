@@ -2,6 +2,7 @@
 
 use std::{env, fs, sync::LazyLock};
 
+use nix::unistd::{User, getuid};
 use regex::Regex;
 
 /// An excerpt of this many bytes tells enough.
@@ -21,7 +22,8 @@ const CIRCUMSTANCES: [&str; 7] = [
 
 pub(super) fn tells_of_time_or_machine(text: &str) -> bool {
     static TELLING: LazyLock<Regex> = LazyLock::new(|| {
-        let names = [fs::read_to_string("/etc/hostname").ok(), env::var("HOSTNAME").ok(), env::var("USER").ok()];
+        let account = User::from_uid(getuid()).ok().flatten().map(|user| user.name);
+        let names = [fs::read_to_string("/etc/hostname").ok(), env::var("HOSTNAME").ok(), account];
         let names = names.iter().flatten().map(|name| name.trim()).filter(|name| !name.is_empty());
         let names = names.map(|name| format!(r"\b{}\b", regex::escape(name)));
         let patterns: Vec<_> = CIRCUMSTANCES.map(String::from).into_iter().chain(names).collect();

@@ -18,7 +18,7 @@ use crate::domain::{
 
 /// Of one hook. A scenario must stay readable.
 const MAX_FILES: usize = 6;
-/// A file up to this size is expected whole, if it is the same in each run.
+/// A counter is no larger.
 const SMALL_FILE: usize = 80;
 
 pub(super) struct Expected {
@@ -37,6 +37,9 @@ pub(super) fn files_to_watch(sample: &Sample) -> Vec<&String> {
 pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets) -> Option<Expected> {
     let mut expected = Expected { turns: Vec::new(), actions: BTreeSet::new() };
     let files = files_to_watch(samples.first()?);
+    // A number that never changes may be the machine's, such as its count of cores.
+    let changes = |path: &&String| !samples[0].0.iter().flatten().filter_map(|turn| turn.files.get(*path)).all_equal();
+    let changing = files.iter().copied().filter(changes).collect_vec();
     for index in 0..samples[0].0.len() {
         let turns = samples.iter().filter_map(|sample| sample.0.get(index)?.as_ref()).collect_vec();
         expected.turns.push(match turns.len() {
@@ -45,7 +48,12 @@ pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets) -> Opti
             _ => {
                 let turn = Turn { hook, samples: turns, secrets };
                 expected.actions.extend(turn.actions().cloned());
-                turn.ending()?.into_iter().chain(turn.words()).chain(turn.work()).chain(turn.files(&files)).collect()
+                turn.ending()?
+                    .into_iter()
+                    .chain(turn.words())
+                    .chain(turn.work())
+                    .chain(turn.files(&files, &changing))
+                    .collect()
             }
         });
     }
@@ -128,7 +136,7 @@ impl Turn<'_> {
     }
 
     /// How each of the hook's files stands after the turn, so that a scenario shows how it grows.
-    fn files(&self, paths: &[&String]) -> Keys {
+    fn files(&self, paths: &[&String], changing: &[&String]) -> Keys {
         let (mut present, mut absent, mut texts, mut lines) = (Vec::new(), Vec::new(), Keys::new(), Keys::new());
         for &path in paths.iter().filter(|path| self.hide(path) == ***path) {
             let contents = self.samples.iter().filter_map(|sample| sample.files.get(path)).collect_vec();
@@ -136,7 +144,10 @@ impl Turn<'_> {
                 absent.push(path);
             } else if contents.len() == self.samples.len() {
                 let count = contents.iter().map(|text| text.lines().count()).all_equal_value().ok();
-                let text = self.whole(&contents).or_else(|| self.excerpt(|it| &it.files[path]));
+                let text = self
+                    .counter(&contents)
+                    .filter(|_| changing.contains(&path))
+                    .or_else(|| self.excerpt(|it| &it.files[path]));
                 if count.is_none() && text.is_none() {
                     present.push(path);
                 }
@@ -153,8 +164,8 @@ impl Turn<'_> {
         keys.into_iter().filter(|(_, has_any, _)| *has_any).map(|(key, _, value)| (key.into(), value)).collect()
     }
 
-    /// An excerpt has no number, and the content of a counter is one.
-    fn whole(&self, contents: &[&String]) -> Option<String> {
+    /// All of a small file, for an excerpt has no number.
+    fn counter(&self, contents: &[&String]) -> Option<String> {
         let text = contents.iter().map(|text| text.trim()).all_equal_value().ok()?;
         let is_steady = self.hide(text) == text && !excerpt::tells_of_time_or_machine(text);
         (is_steady && (1..=SMALL_FILE).contains(&text.len()) && !text.contains(char::is_control)).then(|| text.into())

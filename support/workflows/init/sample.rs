@@ -13,6 +13,7 @@ use crate::{
     domain::{
         activity::Activity,
         handler::HandlerKind,
+        secrets::without_tokens,
         status::{Status, TurnStatus},
         text,
     },
@@ -95,6 +96,15 @@ impl Sample {
             Regex::new(r"(?i)error|exception|traceback|fatal|fail|not found|no such|missing|cannot|can't|could not|unable|denied")
                 .expect("the pattern is valid")
         });
+        // A file or a message may well speak of errors, so only the form of a report of one counts there.
+        static REPORT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"Traceback|\w(Error|Exception)[:(]|(?i:\b(error|failed|fatal)[:\]] )")
+                .expect("the pattern is valid")
+        });
+        let mut texts = self.turns().flat_map(|turn| turn.files.values().chain([&turn.said])).flat_map(|it| it.lines());
+        if let Some(line) = texts.find(|line| REPORT.is_match(line)) {
+            return Some(format!("what it wrote tells of a fault: {}", text::one_line(&without_tokens(line), 160)));
+        }
         let lost_words = [HookEffect::TextWasCut, HookEffect::ContextWasNotSent].map(Action::Says);
         if self.actions().iter().any(|action| lost_words.contains(action)) {
             return Some("the model did not get all that it said".into());
@@ -137,10 +147,11 @@ impl TurnSample {
     }
 }
 
-/// `path` with `*` for each number and id, which another run would not have.
+/// `path` with `*` for each date, id and number, which another run would not have. A digit in a word stays.
 pub(super) fn pattern_of(path: &str) -> String {
-    static VARYING: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[0-9a-f]{8}[0-9a-f-]*|\d([\dTZ:_-]*\d)?").expect("the pattern is valid"));
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[0-9a-f]{8}[0-9a-f-]*|(\b\d|\d{3})([\dTZ:_-]*\d)?").expect("the pattern is valid")
+    });
     VARYING.replace_all(path, "*").into()
 }
 
@@ -196,7 +207,7 @@ mod tests {
     #[rstest]
     #[case("$PLUGIN_DATA/01a2c5c9-10b9-74b0-99bd-ea4224483097.dirty", "$PLUGIN_DATA/*.dirty")]
     #[case("~/logs/audit-2026-12-30T07:10:18.log", "~/logs/audit-*.log")]
-    #[case("facade/notes.md", "facade/notes.md")]
+    #[case("facade/state-v1.md", "facade/state-v1.md")]
     fn a_path_loses_what_another_run_would_not_have(#[case] path: &str, #[case] pattern: &str) {
         assert_eq!(super::pattern_of(path), pattern);
     }

@@ -33,8 +33,9 @@ pub(super) struct Written {
     pub file: String,
     pub hook: String,
     pub does: String,
-    pub proves: &'static str,
     pub script: Option<String>,
+    /// This and the next two are in the JSON for its readers' sake. Only a scenario that proves something is written.
+    pub proves: &'static str,
     pub fails_when_emptied: Option<bool>,
     pub caveat: Option<String>,
 }

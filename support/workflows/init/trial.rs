@@ -115,6 +115,12 @@ impl Trials<'_> {
                 return Ok(Coverage::default());
             }
             let plan = self.plan_of(&entry.scenario, &axis);
+            if Options::default().opens_anything_to(&plan) {
+                return Ok(Coverage::without(
+                    entry,
+                    "it reaches outside its sandbox, so only `run --coverage` plays it",
+                ));
+            }
             let outcome = engine::block_on(entry.scenario.run_as(&plan, codex, self.options))??;
             Ok(Coverage::of(entry, &plan, &outcome, codex, self.options))
         };

@@ -15,7 +15,7 @@ use crate::{
     workflows::{catalogue, guard, outcome::Outcome},
 };
 
-const LEFT_OUT: &str = "`only` switched it off";
+const SWITCHED_OFF: &str = "`only` switched it off";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -82,7 +82,7 @@ impl Run {
         let (verdict, journal) = (&outcome.verdict, &outcome.played.journal);
         let masks = Masks::of(journal);
         let in_short = |why: &Cause| masks.line(why.text.lines().next().unwrap_or_default(), 200);
-        let left_out = journal.inventories.iter().take(1).flat_map(|inventory| &inventory.left_out);
+        let switched_off = journal.inventories.iter().take(1).flat_map(|inventory| &inventory.switched_off);
         let mut cost = Cost::default();
         cost.add(journal, &verdict.trace);
         Self {
@@ -100,7 +100,7 @@ impl Run {
                 .hooks
                 .iter()
                 .map(|it| (Arc::clone(&it.handler), it.why_not_run.as_ref().map(in_short)))
-                .chain(left_out.map(|hook| (Arc::clone(hook), Some(LEFT_OUT.into()))))
+                .chain(switched_off.map(|hook| (Arc::clone(hook), Some(SWITCHED_OFF.into()))))
                 .collect(),
             ..Self::default()
         }
