@@ -66,6 +66,7 @@ fn start_of(words: &[(usize, String)]) -> String {
     let is_its = |word: &&str| {
         !word.starts_with(['\n', ';', '&', '|', ')']) && !word.trim_start_matches(['1', '2']).starts_with('>')
     };
+    let words = if words[0].1 == "for" && words[1].1.starts_with("((") { &words[1..] } else { words };
     let length = if ["[[", "case", "for", "select"].contains(&&*words[0].1) { 1 } else { words.len() };
     let text: String = words[..length].iter().map(|(_, word)| word.as_str()).take_while(is_its).collect();
     let plain = text.split("$'").next().and_then(|it| it.split(['<', '>', '=', '(', '\\', '\n', '\t']).next());
@@ -175,6 +176,7 @@ mod tests {
     #[case::case("case $(cat) in\n a|b) c ;;\n *'x )'*)\n d\n ;;\nesac\ne", "1:case 2:c 4:d 7:e")]
     #[case::functions("f() {\n a\n}\nfunction g { b; }\nfunction h() ( c )", "2:a 4:b 5:c")]
     #[case::tests("[[ a && b =~ (c|d) ]] || exit\n((n += 1 << 2))\nz", "1:[[ 1:exit 2: 3:z")]
+    #[case::loops("for a in b; do c; done\nfor ((;;)); do d; done", "1:for 1:c 2: 2:d")]
     #[case::quotes("a='x\ny; z' b\nc=\"$(d \")\"\ne)\" && f \\\n g\nh=(\n i # it's\n)\nj", "1:a 3:c 4:fg 6:h 9:j")]
     #[case::documents("cat <<-'END' | a\nb; it's\n\tEND\nc <<<d\ne=$(cat <<X\n)\nX\n)\nf", "1:cat 1:a 4:c 5:e 9:f")]
     fn each_command_is_found_on_its_line(#[case] source: &str, #[case] expected: &str) {
