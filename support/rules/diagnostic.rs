@@ -227,7 +227,19 @@ pub(crate) fn told_once(diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
             Entry::Vacant(place) => _ = place.insert(diagnostic),
         }
     }
-    told.into_values().collect()
+    let mut told = told.into_values().collect_vec();
+    show_each_run_once(&mut told);
+    told
+}
+
+/// Several expectations can fail over one run of a hook. The later ones do not repeat what the first showed of it.
+fn show_each_run_once(diagnostics: &mut [Diagnostic]) {
+    let mut shown = HashSet::new();
+    for diagnostic in diagnostics.iter_mut().filter(|it| !it.is_a_note()) {
+        let Some(run) = diagnostic.run else { continue };
+        let is_a_test = diagnostic.rule.level == Level::Test;
+        diagnostic.evidence.retain(|line| shown.insert((run, line.clone())) || !is_a_test);
+    }
 }
 
 impl fmt::Display for Diagnostic {

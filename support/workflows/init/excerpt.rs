@@ -2,12 +2,15 @@
 
 use std::{env, fs, sync::LazyLock};
 
+use itertools::Itertools;
 use nix::unistd::{User, getuid};
 use regex::Regex;
 
 /// An excerpt of this many bytes tells enough.
 const ENOUGH: usize = 20;
 const LONGEST: usize = 64;
+/// Of one text.
+const MOST: usize = 5;
 
 /// What two runs on one machine can agree on, and a later or a foreign one would not.
 const CIRCUMSTANCES: [&str; 7] = [
@@ -25,11 +28,21 @@ pub(super) fn tells_of_time_or_machine(text: &str) -> bool {
         let account = User::from_uid(getuid()).ok().flatten().map(|user| user.name);
         let names = [fs::read_to_string("/etc/hostname").ok(), env::var("HOSTNAME").ok(), account];
         let names = names.iter().flatten().map(|name| name.trim()).filter(|name| !name.is_empty());
-        let names = names.map(|name| format!(r"\b{}\b", regex::escape(name)));
+        // Before another word, as in "root cause", a name is more likely a word itself.
+        let names = names.map(|name| format!(r"\b{}\b([^ -]| [^a-z]|$)", regex::escape(name)));
         let patterns: Vec<_> = CIRCUMSTANCES.map(String::from).into_iter().chain(names).collect();
         Regex::new(&patterns.join("|")).expect("the patterns are valid")
     });
     TELLING.is_match(text)
+}
+
+/// Excerpts from the first line of a text to its last, so that no large part of it can go unnoticed.
+pub(super) fn spread_over(texts: &[String]) -> Vec<String> {
+    let of_line = |line: &str| common_to(&[&[line.to_owned()], texts].concat());
+    let lines =
+        texts.first().into_iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).collect_vec();
+    let picked = (0..MOST).map(|index| index * lines.len().saturating_sub(1) / (MOST - 1)).dedup();
+    picked.filter_map(|index| of_line(lines.get(index)?)).unique().collect()
 }
 
 /// The first good stretch of one line that all `texts` hold. It has no number, absolute path or token in it.
@@ -79,6 +92,12 @@ mod tests {
     fn an_excerpt_leaves_out_what_may_change(#[case] texts: &[&str], #[case] excerpt: Option<&str>) {
         let texts: Vec<_> = texts.iter().map(|&text| text.to_owned()).collect();
         assert_eq!(common_to(&texts).as_deref(), excerpt);
+    }
+
+    #[test]
+    fn a_long_text_is_sampled_from_end_to_end() {
+        let text = |date: &str| ('a'..='i').map(|rule| format!("Rule {rule}\n\n")).join("") + date + " The end";
+        assert_eq!(spread_over(&[text("1/2"), text("3/4")]), ["Rule a", "Rule c", "Rule e", "Rule g", "The end"]);
     }
 
     #[rstest]

@@ -12,6 +12,7 @@ use super::{
     sample::{Action, Sample, TurnSample},
 };
 use crate::domain::{
+    event::Event,
     secrets::{Secrets, without_tokens},
     status::TurnStatus,
 };
@@ -112,9 +113,13 @@ impl Turn<'_> {
     fn words(&self) -> Keys {
         let (first, mut keys) = (self.samples[0], Keys::new());
         if let Some(said) = self.excerpt(|it| &it.said) {
-            keys.insert("hook_says".into(), self.of_the_hook(&*said));
-            if self.all(|it| it.sent_to_the_model.contains(&said)) {
-                keys.insert("model_newly_sees".into(), json!([said]));
+            keys.insert("hook_says".into(), self.of_the_hook(said));
+            let mut sent = excerpt::spread_over(&self.samples.iter().map(|it| self.hide(&it.said)).collect_vec());
+            sent.retain(|text| self.all(|it| it.sent_to_the_model.contains(text)));
+            // The parent's model may get the same words from another hook.
+            let is_for_a_subagent = self.hook.handler.is_for(Event::SubagentStart);
+            if !sent.is_empty() {
+                keys.insert(if is_for_a_subagent { "subagent_sees" } else { "model_newly_sees" }.into(), json!(sent));
             }
         }
         if let Some(logged) = self.excerpt(|it| &it.stderr).filter(|_| !first.said.contains(&first.stderr)) {

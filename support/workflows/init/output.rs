@@ -87,6 +87,10 @@ impl<'a> Output<'a> {
         let Starter { stem, mut draft, mut traces, does, fails_when_emptied } = starter;
         draft.comments.extend(notes.iter().map(|note| format!("Note: {note}")));
         let file = self.site.folder.join(format!("{stem}.toml"));
+        if draft.keys.contains_key("hook_text") {
+            let note = "its hook's words may vary, so only those in `expect` are tested; see `hook_text` in it";
+            self.summary.notes.push(format!("{stem}.toml: {note}"));
+        }
         let shared = if self.site.takes_defaults { &Keys::new() } else { &self.site.shared };
         if !self.write(&file, &self.site.source(&draft, shared)) {
             return;

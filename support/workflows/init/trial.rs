@@ -177,7 +177,7 @@ impl Trials<'_> {
             it.draft = it.draft.with("hook_text", false);
             it.draft
                 .comments
-                .push("Its words can vary with time or place, so `hook_text` keeps them out of the snapshot.".into());
+                .push("Its words may vary with time or place. If they do not, take `hook_text` out, and bless.".into());
         }
         it.traces = releases
             .iter()

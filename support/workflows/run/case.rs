@@ -15,7 +15,7 @@ use crate::{
     workflows::{catalogue, guard, outcome::Outcome},
 };
 
-const SWITCHED_OFF: &str = "`only` switched it off";
+const SWITCHED_OFF: &str = "each scenario's `only` leaves it out";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
