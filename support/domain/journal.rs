@@ -18,9 +18,8 @@ use super::{
     message::{Message, TurnEnd},
     observation::{Exit, Moment, Observation},
     request::{Input, Request},
-    rows::TableLog,
+    rows::{Batch, TableLog},
 };
-use crate::domain::rows::Batch;
 
 /// How much of a watched file is read.
 pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
@@ -221,8 +220,7 @@ impl Journal {
         self.turns[turn].requests.iter().find(is_its)?;
         let mut history = Vec::new();
         for request in self.turns[..=turn].iter().flat_map(|log| &log.requests).filter(is_its) {
-            history.truncate(request.repeated);
-            history.extend(&request.new);
+            request.update(&mut history);
         }
         Some(history)
     }
@@ -234,9 +232,7 @@ impl Journal {
         for (index, log) in self.turns.iter().enumerate().take(turn + 1) {
             for request in &log.requests {
                 let history = histories.entry(&request.thread).or_default();
-                history.truncate(request.repeated);
-                let known = history.len();
-                history.extend(&request.new);
+                let known = request.update(history);
                 if index == turn {
                     let from = if has_asked.insert(&request.thread) { 0 } else { known };
                     sent.extend(history[from..].iter().map(|input| (&*request.thread, *input)));

@@ -37,6 +37,16 @@ pub(crate) struct Served {
     pub action: Action,
 }
 
+impl Request {
+    /// Makes `history`, which holds the inputs of its thread's last request, hold its own. Says how many stayed.
+    pub fn update<'a>(&'a self, history: &mut Vec<&'a Input>) -> usize {
+        history.truncate(self.repeated);
+        let kept = history.len();
+        history.extend(&self.new);
+        kept
+    }
+}
+
 impl Served {
     /// Its calls, each with the id that Codex knows it by.
     pub fn calls(&self) -> impl Iterator<Item = (String, &Call)> {

@@ -106,8 +106,8 @@ pub(super) fn search(trials: &Trials, hook: &Hook, hints: Option<&Guard>, drafte
     let mut covered = 1;
     for codex in &trials.releases[1..] {
         let outcome = trials.play(&draft, codex, Variation::None)?;
-        if !outcome.passed() || !trial::faults(&outcome).is_empty() {
-            let faults = trial::faults(&outcome);
+        let faults = trial::faults(&outcome);
+        if !outcome.passed() || !faults.is_empty() {
             let all = outcome.verdict.failures().chain(&faults);
             drafted.faults.extend(all.map(|fault| (codex.version.clone(), fault.clone())));
             drafted.notes.push(format!("`since` leaves out Codex {}: there is a fault on that release", codex.version));

@@ -37,7 +37,6 @@ use crate::{
     },
     engine::Options,
     report::Report,
-    rules::running::hidden_failure,
     scenario::{guard::Guard, triggers::Script},
     spec::Feature,
 };
@@ -100,9 +99,9 @@ impl Init<'_> {
         let faults = trial::faults(&together);
         output.add_faults(&newest.version, &faults);
         let is_sound = |hook: &&Hook| {
-            let mut flaws =
-                together.verdict.diagnostics.iter().filter(|it| it.is_of(&hidden_failure::RULE)).chain(&faults);
-            hook.handler.state == State::Active && !flaws.any(|flaw| flaw.hits(&hook.handler))
+            hook.handler.state == State::Active
+                && !faults.iter().any(|fault| fault.hits(&hook.handler))
+                && trial::hidden_failure_of(&together, hook).is_none()
         };
         let sound = hooks.iter().filter(is_sound).collect();
         let drafter = Drafter { trials, script: &self.script, hints: self.hints.as_ref(), faults, sound };

@@ -91,10 +91,17 @@ impl Search<'_> {
         let Watched { outcome, sample } = self.try_on_the_newest(triggers, &self.others)?;
         let Some(whole) = sample.ok().filter(does_more) else { return Ok(None) };
         its_files.extend(whole.changed_files().into_iter().cloned());
-        let changed_by = |other: &Hook| Sample::of(other, &outcome).changed_files().into_iter().cloned().collect_vec();
-        let writers = self.others.iter().copied().filter(|other| !changed_by(other).is_empty()).collect_vec();
-        let shares_a_file = |other: &&Hook| changed_by(other).iter().any(|file| its_files.contains(file));
-        let sharers = writers.iter().copied().filter(shares_a_file).collect_vec();
+        let (mut writers, mut sharers) = (Vec::new(), Vec::new());
+        for &other in &self.others {
+            let sample = Sample::of(other, &outcome);
+            let changed = sample.changed_files();
+            if !changed.is_empty() {
+                writers.push(other);
+            }
+            if changed.iter().any(|file| its_files.contains(*file)) {
+                sharers.push(other);
+            }
+        }
         for fewer in [sharers, writers].into_iter().dedup_by(|a, b| a.len() == b.len()) {
             let does_as_much = |sample: Sample| sample.actions() == whole.actions();
             if fewer.len() < self.others.len()

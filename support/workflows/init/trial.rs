@@ -82,9 +82,14 @@ pub(super) fn faults(outcome: &Outcome) -> Vec<Diagnostic> {
 /// Why the run must not be written down as right for `hook`, by the rules.
 pub(super) fn flaw(outcome: &Outcome, hook: &Hook) -> Option<Rejection> {
     let faults = faults(outcome);
-    let hidden =
-        outcome.verdict.diagnostics.iter().find(|it| it.is_of(&hidden_failure::RULE) && it.hits(&hook.handler));
-    if faults.is_empty() { hidden.map(|it| Rejection::Degraded(it.reason())) } else { Some(Rejection::Faults(faults)) }
+    if !faults.is_empty() {
+        return Some(Rejection::Faults(faults));
+    }
+    hidden_failure_of(outcome, hook).map(|it| Rejection::Degraded(it.reason()))
+}
+
+pub(super) fn hidden_failure_of<'a>(outcome: &'a Outcome, hook: &Hook) -> Option<&'a Diagnostic> {
+    outcome.verdict.diagnostics.iter().find(|it| it.is_of(&hidden_failure::RULE) && it.hits(&hook.handler))
 }
 
 fn rejection(outcome: &Outcome) -> Option<Rejection> {
