@@ -33,7 +33,9 @@ function pageOf(calls) {
   const commands = [...Array(calls - 1).keys()].map((number) => `cat ${"long/".repeat(30)}${number}`);
   const records = [{ type: "session_meta" }, ...[...commands, `echo ${MARKUP}`].map(call)];
   fs.writeFileSync(path.join(folder, "session.jsonl"), records.map((record) => JSON.stringify(record)).join("\n"));
-  const ran = spawnSync(hooktrace, ["replay", "hooks.json", "session.jsonl", "--html", "page.html"], { cwd: folder });
+  // CODEX_VERSIONS may name releases that are too old to replay.
+  const options = ["--codex", "0.177.3", "--html", "page.html"];
+  const ran = spawnSync(hooktrace, ["replay", "hooks.json", "session.jsonl", ...options], { cwd: folder });
   assert.equal(ran.status, 0, `${ran.stdout}${ran.stderr}`);
   return path.join(folder, "page.html");
 }
