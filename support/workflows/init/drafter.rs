@@ -83,7 +83,7 @@ impl Drafter<'_> {
                 drafted.left.or(drafted.starters.is_empty().then(|| format!("{existing} is there already{advice}")));
         } else if drafted.left.is_none() {
             let others = self.sound.iter().copied().filter(|other| other.name != hook.name).collect();
-            let search = Search { trials: self.trials, script: self.script, hook, others };
+            let search = Search { trials: self.trials, script: self.script, hook, others, samples: Default::default() };
             match search.run()? {
                 Ok(found) => self.write_up(&search, found, &mut drafted)?,
                 // A guard with a table is rightly idle on a harmless call.
@@ -108,9 +108,9 @@ impl Drafter<'_> {
         let (releases, hook, secrets) = (self.trials.releases, search.hook, self.trials.site.given.secrets());
         let files = expected::files_to_watch(&sample);
         let agreed = |samples: &[Sample]| expected::agreed(hook, samples, &secrets).filter(|it| !it.actions.is_empty());
-        let first = search.watch(&draft, &files, 0, Variation::None)?;
+        let first = search.sample(&draft, &files)?;
         let later = search.watch(&draft, &files, 0, Variation::Later)?;
-        let mut samples = match (first.sample, later.sample) {
+        let mut samples = match (first, later.sample) {
             (Ok(first), Ok(later)) => vec![first, later],
             (Ok(_), Err(_)) => Vec::new(),
             (Err(rejection), _) => {

@@ -1,6 +1,9 @@
 //! Finding the turns in which a hook does its work, and the other hooks that it needs for that.
 
-use std::collections::HashSet;
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+};
 
 use itertools::Itertools;
 use serde_json::json;
@@ -24,6 +27,8 @@ pub(super) struct Search<'a> {
     pub hook: &'a Hook,
     /// The other hooks that showed no fault in the ordinary turn.
     pub others: Vec<&'a Hook>,
+    /// The sound runs on the newest release so far, by what they played.
+    pub samples: RefCell<HashMap<Keys, Sample>>,
 }
 
 /// A draft in which the hook acts, and what it did there.
@@ -105,7 +110,7 @@ impl Search<'_> {
         for fewer in [sharers, writers].into_iter().dedup_by(|a, b| a.len() == b.len()) {
             let does_as_much = |sample: Sample| sample.actions() == whole.actions();
             if fewer.len() < self.others.len()
-                && self.try_on_the_newest(triggers, &fewer)?.sample.is_ok_and(does_as_much)
+                && self.sample(&self.draft(triggers, &fewer), &[])?.is_ok_and(does_as_much)
             {
                 return Ok(Some(fewer));
             }
@@ -114,7 +119,7 @@ impl Search<'_> {
     }
 
     fn found(&self, mut triggers: Vec<Trigger>, company: &[&Hook]) -> Result<Result<Found, Rejection>> {
-        let sample = match self.try_on_the_newest(&triggers, company)?.sample {
+        let sample = match self.sample(&self.draft(&triggers, company), &[])? {
             Ok(sample) => sample,
             Err(rejection) => return Ok(Err(rejection)),
         };
@@ -138,17 +143,28 @@ impl Search<'_> {
         self.watch(&self.draft(triggers, company), &[], 0, Variation::None)
     }
 
-    /// Plays `draft` on one of the releases, and reads `files` after each turn.
-    pub fn watch(&self, draft: &Draft, files: &[&String], release: usize, variation: Variation) -> Result<Watched> {
-        let hook = self.hook;
-        // These are not judged. They make a turn read the files, and wait for the hook if it is async.
-        let watching = draft.clone().expecting(|turn| {
+    /// What the hook does in `draft` on the newest release. No draft is played for that twice.
+    pub fn sample(&self, draft: &Draft, files: &[&String]) -> Result<Result<Sample, Rejection>> {
+        if let Some(known) = self.samples.borrow().get(&self.watching(draft, files).keys) {
+            return Ok(Ok(known.clone()));
+        }
+        Ok(self.watch(draft, files, 0, Variation::None)?.sample)
+    }
+
+    /// These expectations are not judged. They make a turn read the files, and wait for the hook if it is async.
+    fn watching(&self, draft: &Draft, files: &[&String]) -> Draft {
+        draft.clone().expecting(|turn| {
             let mut keys = Keys::from_iter([("file_lines".into(), files.iter().map(|&file| (file, 0)).collect())]);
             if draft.due.contains(&turn) {
-                keys.insert("hooks".into(), json!({ &hook.name: "completed" }));
+                keys.insert("hooks".into(), json!({ &self.hook.name: "completed" }));
             }
             keys
-        });
+        })
+    }
+
+    /// Plays `draft` on one of the releases, and reads `files` after each turn.
+    pub fn watch(&self, draft: &Draft, files: &[&String], release: usize, variation: Variation) -> Result<Watched> {
+        let (hook, watching) = (self.hook, self.watching(draft, files));
         let outcome = self.trials.play(&watching, &self.trials.releases[release], variation)?;
         let (sample, verdict) = (Sample::of(hook, &outcome), &outcome.verdict);
         let misplayed = verdict.failures().find(|it| it.is_of(&script_mismatch::RULE)).map(Diagnostic::summary);
@@ -164,6 +180,9 @@ impl Search<'_> {
             (_, Some(shortfall)) => Err(Rejection::Degraded(shortfall)),
             _ => Ok(sample),
         };
+        if let (Ok(sample), 0, Variation::None) = (&sample, release, variation) {
+            self.samples.borrow_mut().insert(watching.keys, sample.clone());
+        }
         Ok(Watched { outcome, sample })
     }
 
