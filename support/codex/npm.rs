@@ -101,10 +101,14 @@ pub(super) fn untar_less(levels: usize, tarball: &Path, folder: &Path) -> Result
     Ok(())
 }
 
+/// Of several that fit a range, the newest.
 pub(super) fn view_version(spec: &str) -> Result<Option<Version>> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     match npm(&["view", spec, "version"], scratch.path()) {
-        Ok(answer) => Ok(answer.as_str().or(answer[0].as_str()).and_then(|version| version.parse().ok())),
+        Ok(answer) => {
+            let versions = answer.as_array().map_or(std::slice::from_ref(&answer), Vec::as_slice);
+            Ok(versions.iter().filter_map(|version| version.as_str()?.parse().ok()).max())
+        }
         Err(Refusal::NoSuchVersion(_)) => Ok(None),
         Err(Refusal::Other(error)) => Err(error),
     }

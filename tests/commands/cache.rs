@@ -172,6 +172,14 @@ async fn a_missing_version_is_not_called_held_back(#[case] version: &str, #[case
 }
 
 #[tokio::test]
+async fn a_range_means_the_newest_version_in_it() {
+    let (desk, registry) = (Desk::new(), registry(tarball()).await);
+    let mut command = hooktrace(&desk, &registry.uri(), &["check", "npm:@openai/codex@>=0.998"]);
+    let failed = command.env("CODEX_BIN", Codex::release(NEW).unwrap().path()).assert().code(2);
+    failed.stderr(contains(UNPINNED));
+}
+
+#[tokio::test]
 async fn a_listed_version_whose_file_is_gone_is_not_called_missing() {
     let (desk, registry) = (Desk::new(), registry(tarball()).await);
     Mock::given(path_regex("tgz$")).respond_with(ResponseTemplate::new(404)).with_priority(1).mount(&registry).await;
