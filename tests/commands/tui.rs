@@ -66,3 +66,20 @@ fn a_prompt_that_the_terminal_would_run_as_a_command_is_not_typed() {
     assert!(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).contains("starts with `/` or `!`"));
     assert!(!desk.path("ran").exists());
 }
+
+#[rstest]
+#[case(OLD, "classic")]
+#[case(NEW, "default")]
+fn an_approval_in_a_subagent_stands_under_its_own_call(#[case] release: &str, #[case] model: &str) {
+    let scenario = r#"
+        approval_policy = "on-request"
+        setup = '''mkdir "$CODEX_HOME/rules"; echo 'prefix_rule(pattern=["touch"], decision="prompt")' >"$CODEX_HOME/rules/default.rules"'''
+        hook = [{ event = 'PermissionRequest', command = 'cat >/dev/null' }]
+        [[turn]]
+        prompt = "Delegate this."
+        model = [{ spawn = "Make a file.", child = [{ shell = "touch made" }, { say = "Made it." }] }, { wait = true }]"#;
+    let report = run(&Desk::new(), scenario, release, &["--model", model, "--json"]).success().json();
+    let trace = report["results"][0]["trace"].as_str().unwrap();
+    let (subagent, _) = trace.split_once("agent: Made it.").expect(trace);
+    assert!(subagent.contains("the user is asked: accept"), "{trace}");
+}

@@ -57,6 +57,8 @@ impl CallLog {
 
     fn take(&mut self, log: &Path, event: &Value) -> Option<Logged> {
         Some(match event["type"].as_str()? {
+            // It stays open while a subagent's call is asked about, and needs no approval itself.
+            "tool_call_started" if event["kind"]["type"] == "wait_agent" => return None,
             "tool_call_started" => Logged::CallBegan,
             "tool_call_ended" => Logged::CallEnded,
             "tool_call_runtime_started" if event["kind"]["type"] == "exec_command" => Logged::CommandBegan(None),
