@@ -118,7 +118,7 @@ pub fn timeout_cap(event: Event) -> Option<u64> {
 }
 
 /// The field of stdin that a matcher is tested against, and its values unless they are an open set.
-pub fn matched_field(release: &Version, event: Event) -> Option<(&'static str, &'static [&'static str])> {
+pub fn matched_field(release: &Version, event: Event) -> Option<(&'static str, Vec<&'static str>)> {
     let occasion = event.spec().occasion;
     Some((occasion.matched_field()?, occasion.matched_values(Release::of(release))))
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Diagnostic, Level, Rule, Severity,
-    declaration::{event_too_new, load_warning, opt_in_tool},
+    declaration::{event_too_new, load_warning, matcher_too_new, opt_in_tool},
     running::json_as_context,
 };
 use crate::domain::{
@@ -56,7 +56,10 @@ impl Policy {
             (Level::Test, Command::Run) => Severity::Fault,
             (Level::Test, _) => return None,
             (Level::Withheld, _) => Severity::NotTested,
-            _ if self.allows(rule) || (self.excuses_missing_events && is(&event_too_new::RULE)) => Severity::Note,
+            _ if self.allows(rule) => Severity::Note,
+            _ if self.excuses_missing_events && (is(&event_too_new::RULE) || is(&matcher_too_new::RULE)) => {
+                Severity::Note
+            }
             (_, Command::Doctor) if is(&load_warning::RULE) => Severity::Note,
             (_, Command::Doctor) if is(&opt_in_tool::RULE) => Severity::Fault,
             (_, Command::Init) if is(&json_as_context::RULE) => Severity::Fault,

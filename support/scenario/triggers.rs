@@ -196,7 +196,7 @@ impl Script {
         let plain = self.turn(&[]);
         match occasion {
             Occasion::ThreadStart | Occasion::Compaction => {
-                let values = occasion.matched_values(release).iter().filter(|value| handler.matches(value));
+                let values = occasion.matched_values(release).into_iter().filter(|value| handler.matches(value));
                 values.map(|value| self.for_value(occasion, value)).collect()
             }
             Occasion::Prompt | Occasion::ModelRequest => vec![one("On a prompt", vec![plain]).ordinary()],

@@ -196,15 +196,26 @@ impl Occasion {
         }
     }
 
-    /// All values of that field. Empty where they are an open set.
-    pub fn matched_values(self, release: Release) -> &'static [&'static str] {
+    /// All values of that field on any release, each with the feature that brought it. Empty where they are an open set.
+    pub fn values(self) -> &'static [(&'static str, Option<Feature>)] {
         match self {
-            Self::ThreadStart if release.has(Feature::ForkSource) => &["startup", "resume", "clear", "compact", "fork"],
-            Self::ThreadStart => &["startup", "resume", "clear", "compact"],
-            Self::Compaction => &["manual", "auto"],
-            Self::ThreadEnd => &["other"],
+            Self::ThreadStart => &[
+                ("startup", None),
+                ("resume", None),
+                ("clear", Some(Feature::ClearSource)),
+                ("compact", Some(Feature::CompactSource)),
+                ("fork", Some(Feature::ForkSource)),
+            ],
+            Self::Compaction => &[("manual", None), ("auto", None)],
+            Self::ThreadEnd => &[("other", None)],
             _ => &[],
         }
+    }
+
+    /// Those that `release` has.
+    pub fn matched_values(self, release: Release) -> Vec<&'static str> {
+        let present = self.values().iter().filter(|(_, feature)| feature.is_none_or(|feature| release.has(feature)));
+        present.map(|(value, _)| *value).collect()
     }
 
     /// Its hooks get [`PARTING_SECONDS`] at most, and Codex may be gone before it has reported them.

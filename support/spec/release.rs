@@ -125,7 +125,10 @@ features! {
     GoalsNamespace = 173,
     /// The patch hooks are asked about a patch in a shell command too.
     HooksForHeredocPatches = 173,
-    /// SessionStart has the source `fork`.
+
+    // The sources of SessionStart.
+    ClearSource = 120,
+    CompactSource = 133,
     ForkSource = 155,
 
     // Surfaces.

@@ -80,11 +80,13 @@ fn a_tarball_is_checked_as_it_was_packed_and_each_row_has_its_own_name() {
 #[test]
 fn an_event_that_an_old_release_lacks_fails_only_if_that_release_was_asked_for() {
     let desk = Desk::new();
-    desk.write("hooks.json", hooks_json(&[("Stop", "", "true"), ("PreModelRequest", "", "true")]));
+    let hooks = [("Stop", "", "true"), ("PreModelRequest", "", "true"), ("SessionStart", "fork", "true")];
+    desk.write("hooks.json", hooks_json(&hooks));
     let by_default = desk.hooktrace(&["check", "--quick", "hooks.json"]).env("CODEX_VERSIONS", "").assert().success();
-    by_default.says(&["Codex 0.139.0: 1 of 2 hooks ran", "no PreModelRequest event", "2 of 2 hooks ran"]);
+    by_default.says(&["Codex 0.139.0: 1 of 3 hooks ran", "no PreModelRequest event", "3 of 3 hooks ran"]);
+    assert_eq!(by_default.text().matches("needs the source `fork`").count(), 1, "{}", by_default.text());
     let asked = desk.hooktrace(&["check", "--quick", "hooks.json", "--codex", &format!("v{OLD}")]).assert().code(1);
-    asked.says(&["not-loaded[event-too-new]", "no PreModelRequest event"]);
+    asked.says(&["not-loaded[event-too-new]", "no PreModelRequest event", "dead-matcher[matcher-too-new]"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::{
     },
     rules::{
         Evidence,
-        declaration::{self, dead_matcher, untrusted},
+        declaration::{self, dead_matcher, matcher_too_new, untrusted},
     },
     spec::Occasion,
     trace::{self, CallTrace, TurnTrace},
@@ -33,6 +33,7 @@ pub(crate) fn never_ran(evidence: &Evidence, handler: &Handler, turn: Option<usi
     let turns = all.filter(|(index, _)| turn.is_none_or(|turn| turn == *index)).map(|(_, it)| it).collect_vec();
     state_of(handler, evidence.journal)
         .or_else(|| dead_matcher::of(handler, evidence.release))
+        .or_else(|| matcher_too_new::of(handler, evidence.release))
         .unwrap_or_else(|| Cause::new(not_triggered(evidence, handler, &turns)))
 }
 

@@ -28,7 +28,7 @@ pub(crate) fn of(handler: &Handler, release: Release) -> Option<Cause> {
 /// What Codex tests a matcher against, where that is no tool.
 pub(crate) fn tested_against(event: Event, release: Release) -> Option<String> {
     let occasion = event.spec().occasion;
-    match occasion.matched_values(release) {
+    match &occasion.matched_values(release)[..] {
         [] => (occasion == Occasion::Subagent).then(|| "the agent's type".into()),
         [only] => Some(format!("the {}, which is `{only}`", occasion.matched_field()?)),
         [others @ .., last] => Some(format!("{} or {last}", others.join(", "))),

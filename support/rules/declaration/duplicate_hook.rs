@@ -41,7 +41,7 @@ fn occasions(handler: &Handler, release: Release) -> Vec<String> {
     let matcher = handler.narrowing_matcher().filter(|_| occasion.matched_field().is_some());
     let known = match occasion {
         Occasion::Call | Occasion::Approval => tools::all_names(),
-        _ => occasion.matched_values(release).to_vec(),
+        _ => occasion.matched_values(release),
     };
     let fitting = known.into_iter().filter(|name| handler.matches_any(&tools::names_of(name)));
     fitting.chain([matcher.unwrap_or("*")]).map(Into::into).unique().collect()

@@ -40,7 +40,8 @@ impl Reading {
         let names = if event.is_about_a_tool() {
             tools::all_names()
         } else {
-            event.spec().occasion.matched_values(release).into()
+            // A value of a later release is no mistake.
+            event.spec().occasion.values().iter().map(|(value, _)| *value).collect()
         };
         // Users name their own types of agent.
         if names.is_empty() {
@@ -249,13 +250,5 @@ mod tests {
         let handler = Handler { matches_parts: true, ..on("SessionStart", "start") };
         assert!(handler.matches("startup"));
         assert!(Reading::of(&handler, release(123)).is_none());
-    }
-
-    #[test]
-    fn a_source_fits_from_the_release_that_has_it() {
-        assert_eq!(
-            [154, 155].map(|minor| Reading::of(&on("SessionStart", "fork"), release(minor)).is_some()),
-            [true, false]
-        );
     }
 }

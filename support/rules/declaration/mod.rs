@@ -13,6 +13,7 @@ mod ignored_field;
 mod ignored_matcher;
 mod invalid_file;
 pub(super) mod load_warning;
+pub(crate) mod matcher_too_new;
 mod matchers;
 mod misplaced_file;
 mod missing_profile;
@@ -61,6 +62,7 @@ pub(super) const RULES: &[&Rule] = &[
     &will_not_start::RULE,
     &dropped_args::RULE,
     &dead_matcher::RULE,
+    &matcher_too_new::RULE,
     &dead_alternative::RULE,
     &ignored_matcher::RULE,
     &subagent_tool_name::RULE,

@@ -1,6 +1,9 @@
 //! What several probes, taken together, show of each declared hook.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -21,7 +24,7 @@ use crate::{
         text,
     },
     report::Part,
-    rules::{self, Diagnostic, Severity, Verdict, table::Table},
+    rules::{self, Diagnostic, Severity, Verdict, declaration::matcher_too_new, table::Table},
     trace::{Cost, Masks, Stopper},
 };
 
@@ -205,12 +208,14 @@ impl Survey {
         untested.any(|hook| has_no_verdict || (has_wrong_rows && hook.is_for(Event::PreToolUse)))
     }
 
-    /// The loaded hooks that did not run, and that no fault explains.
+    /// The loaded hooks that did not run, and that no diagnostic explains.
     pub fn unchecked(&self) -> impl Iterator<Item = &Row> {
-        let faulty = self.hit_by(Severity::Fault);
+        let causes =
+            self.diagnostics.iter().filter(|it| it.severity == Severity::Fault || it.is_of(&matcher_too_new::RULE));
+        let explained: HashSet<_> = causes.flat_map(|cause| &cause.hooks).map(|hook| hook.id()).collect();
         self.hooks
             .iter()
-            .filter(move |row| row.status == RowStatus::NotTriggered && !faulty.contains_key(&row.handler.id()))
+            .filter(move |row| row.status == RowStatus::NotTriggered && !explained.contains(&row.handler.id()))
     }
 
     pub fn json(&self) -> Value {

@@ -145,6 +145,6 @@ fn alternatives(handler: &Handler, event: Event, release: Release) -> Vec<String
             let is_of_codex = |it: &String| !it.is_empty() && !tools::FOREIGN.contains(&&**it);
             matcher::spellings(pattern, "*").into_iter().filter(is_of_codex).collect()
         }
-        _ => occasion.matched_values(release).iter().filter(|it| handler.matches(it)).map(|&it| it.into()).collect(),
+        _ => occasion.matched_values(release).into_iter().filter(|it| handler.matches(it)).map(String::from).collect(),
     }
 }

@@ -13,7 +13,7 @@ use crate::compatibility::marked_up_link;
 const TOOL_NAME: &str = "tool_name";
 
 /// The field on the newest release, and its values unless they are an open set.
-pub fn field(event: Event) -> Option<(&'static str, &'static [&'static str])> {
+pub fn field(event: Event) -> Option<(&'static str, Vec<&'static str>)> {
     internal::matched_field(internal::pinned().last().unwrap(), event)
 }
 
@@ -38,7 +38,7 @@ pub fn sentence(event: Event, snapshots: &[Snapshot]) -> String {
         let link = marked_up_link(&format!("`{value}`"), proofs.best(event).unwrap());
         link + &aside(&proofs.releases(), &releases_of(event))
     };
-    match values {
+    match values[..] {
         [] => format!("A matcher is tested against `{field}`, such as {}.", seen.keys().map(|it| link(it)).join(", ")),
         _ => format!("A matcher is tested against `{field}`: {}.", values.iter().map(|it| link(it)).join(", ")),
     }
