@@ -66,7 +66,7 @@ fn releases_stand_side_by_side_and_lost_trust_fails() {
     let desk = Desk::new();
     desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
     desk.write("p/hooks/hooks.json", hooks_json(&[("Stop", "", r#"touch "$PLUGIN_ROOT/cache""#)]));
-    let checked = desk.hooktrace(&["check", "p", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
+    let checked = desk.hooktrace(&["check", "--quick", "p", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
     checked.says(&[
         "completed, lost trust",
         "Codex 0.139.0: 1 of 1 hook ran: 1",
@@ -82,7 +82,8 @@ fn trust_that_is_lost_at_shutdown_fails(#[values("", ", { action = 'quit' }")] l
     desk.write("p/.codex-plugin/plugin.json", r#"{"name":"p"}"#);
     desk.write("p/hooks/hooks.json", hooks_json(&[("SessionEnd", "", r#"touch "$PLUGIN_ROOT/log""#)]));
     desk.write("a.toml", format!("plugin = 'p'\nturn = [{{ prompt = 'Hi.' }}{last_turn}]"));
-    for arguments in [&["check", "p"][..], &["run", "--no-snapshots"], &["run", "--no-snapshots", "--stock"]] {
+    for arguments in [&["check", "--quick", "p"][..], &["run", "--no-snapshots"], &["run", "--no-snapshots", "--stock"]]
+    {
         desk.hooktrace(arguments).assert().code(1).says(&["lost its trust during the run"]);
     }
     desk.write("p/hooks/hooks.json", hooks_json(&[("SessionEnd", "", "true")]));
@@ -94,7 +95,7 @@ fn a_config_that_stops_one_release_leaves_the_other_to_run() {
     let desk = Desk::new();
     desk.write("project/.codex/hooks.json", stop_hook())
         .write("project/.codex/config.toml", "approval_policy = 'untrusted'");
-    let checked = desk.hooktrace(&["check", "project", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
+    let checked = desk.hooktrace(&["check", "--quick", "project", "--codex", &format!("{OLD},{NEW}")]).assert().code(1);
     checked.says(&["Codex 0.139.0: 1 of 1 hook ran: 1", "codex[codex-broke-down]", "untrusted"]);
 }
 
@@ -104,7 +105,8 @@ fn a_config_that_stops_one_release_leaves_the_other_to_run() {
 fn a_crash_is_shown_once_where_releases_agree(#[case] place: &str) {
     let desk = Desk::new();
     desk.write("hooks.json", hooks_json(&[("Stop", "", &format!(r#"echo "Traceback in {place}" >&2; exit 1"#))]));
-    let report = desk.hooktrace(&["check", "hooks.json", "--codex", &format!("{OLD},{NEW}")]).assert().code(1).text();
+    let report =
+        desk.hooktrace(&["check", "--quick", "hooks.json", "--codex", &format!("{OLD},{NEW}")]).assert().code(1).text();
     assert_eq!(report.matches("stderr: Traceback in").count(), 1, "{report}");
     assert!(!report.contains("On Codex 0.177.3:"), "{report}");
 }
@@ -174,7 +176,7 @@ fn the_file_of_a_project_is_checked_in_that_project_even_inside_a_plugin() {
     let sound = r#"echo '{"systemMessage":"the default decision: deny"}'"#;
     desk.write("p/.codex/hooks.json", hooks_json(&[("PreToolUse", "", "sh .codex/guard.sh")]))
         .write("p/.codex/guard.sh", sound);
-    desk.hooktrace(&["check", "p/.codex/hooks.json"]).assert().success().says(&["warned the user"]);
+    desk.hooktrace(&["check", "--quick", "p/.codex/hooks.json"]).assert().success().says(&["warned the user"]);
 }
 
 #[test]
@@ -184,6 +186,6 @@ fn a_refusal_of_codex_itself_does_not_cover_for_a_broken_guard() {
         "hooks.json",
         hooks_json(&[("PreToolUse", "Bash", r#"echo hm; echo '{"decision":"block","reason":"no"}'"#)]),
     );
-    let checked = desk.hooktrace(&["check", "hooks.json", "--shell", "rm -rf build"]).assert().code(1);
+    let checked = desk.hooktrace(&["check", "--quick", "hooks.json", "--shell", "rm -rf build"]).assert().code(1);
     checked.says(&["Codex took it for no refusal", "(not-run)", "answer:  "]);
 }

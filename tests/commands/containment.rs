@@ -217,7 +217,7 @@ fn a_hook_is_not_blamed_for_what_was_withheld(#[case] machine: Machine, #[case] 
 #[test]
 fn a_hook_that_was_not_tested_beside_one_that_ran_fails_only_a_strict_check() {
     let (desk, hooks) = (Desk::new(), [("SessionStart", "", ": </dev/tcp/127.0.0.1/8123"), ("Stop", "", "touch made")]);
-    let check = || desk.write("hooks.json", hooks_json(&hooks)).hooktrace(&["check", "hooks.json"]);
+    let check = || desk.write("hooks.json", hooks_json(&hooks)).hooktrace(&["check", "--quick", "hooks.json"]);
     check().assert().success();
     check().arg("--strict").assert().code(1);
 }

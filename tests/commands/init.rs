@@ -97,7 +97,10 @@ fn a_fault_is_not_written_down_and_a_second_run_adds_only_what_is_missing() {
 fn a_project_gets_no_secret_and_no_text_that_varies() {
     let desk = Desk::new();
     let handler = json!({ "type": "command", "command": "sh .codex/brief.sh" });
-    desk.write("app/.codex/hooks.json", json!({ "hooks": { "SessionStart": [{ "hooks": [handler] }] } }).to_string());
+    desk.write(
+        "app/.codex/hooks.json",
+        json!({ "hooks": { "SessionStart": [{ "matcher": "startup", "hooks": [handler] }] } }).to_string(),
+    );
     desk.write(
         "app/.codex/brief.sh",
         r#"cat >/dev/null; echo "$$ $(date) $TEAM: mind the release freeze. $API_TOKEN""#,

@@ -17,7 +17,8 @@ const BRIEF: &str = "cat >/dev/null; echo Hello.";
 /// A project in `app`, whose one hook runs `tools/brief.sh`.
 fn project(script: &str) -> Desk {
     let desk = Desk::new();
-    let hooks = json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": "sh tools/brief.sh" }] }] });
+    let handler = json!({ "type": "command", "command": "sh tools/brief.sh" });
+    let hooks = json!({ "SessionStart": [{ "matcher": "startup", "hooks": [handler] }] });
     desk.write("app/.codex/hooks.json", json!({ "hooks": hooks }).to_string()).write("app/tools/brief.sh", script);
     desk
 }

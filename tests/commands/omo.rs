@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs};
 
 use assert_cmd::{Command, assert::Assert};
+use serde_json::{Value, json};
 
 use crate::desk::{Desk, OLD, Printed, in_checkout};
 
@@ -35,10 +36,14 @@ fn on_plugin(desk: &Desk, arguments: &[&str], name: &str, more_setup: &str) -> C
     command
 }
 
-fn run_altered(key: &str, value: impl Into<toml::Value>) -> Assert {
+fn run_altered(changes: Value, options: &[&str]) -> Assert {
     let mut altered = scenario(GOAL);
-    altered.insert(key.into(), value.into());
-    Desk::new().write("a.toml", altered.to_string()).hooktrace(&["run", "--no-snapshots", "--codex", OLD]).assert()
+    altered.extend(toml::Table::try_from(changes).unwrap());
+    let desk = Desk::new();
+    desk.write("a.toml", altered.to_string())
+        .hooktrace(&["run", "--no-snapshots", "--codex", OLD])
+        .args(options)
+        .assert()
 }
 
 #[test]
@@ -58,28 +63,27 @@ fn drive_runs_the_ultrawork_turn() {
 #[test]
 fn emptied_scripts_fail() {
     let emptied = setup(GOAL, r#"for script in "$PLUGIN_ROOT"/components/*/dist/cli.js; do : >"$script"; done"#);
-    run_altered("setup", emptied).code(1).says(&["the model never saw `<ultrawork-mode>`"]);
+    run_altered(json!({ "setup": emptied }), &[]).code(1).says(&["the model never saw `<ultrawork-mode>`"]);
 }
 
 #[test]
 fn untrusted_hooks_fail() {
-    let failed = run_altered("distrust", vec!["ultrawork/dist", "Stop"]).code(1);
+    let failed = run_altered(json!({ "distrust": ["ultrawork/dist", "Stop"] }), &[]).code(1);
     failed.says(&["untrusted: 3 hooks: ", "hooks: UserPromptSubmit hook `Checking Ultrawork Trigger`"]);
 }
 
 #[test]
 fn crashing_tool_hooks_fail() {
     let crashing = r#"for name in comment-checker lsp git-bash; do echo 'process.exit(1)' >"$PLUGIN_ROOT/components/$name/dist/cli.js"; done"#;
-    let report = on_plugin(&Desk::new(), &["check", "--quick", "--json"], GOAL, crashing).assert().code(1).json();
-    let rows = report["releases"][0]["hooks"].as_array().unwrap();
-    assert_eq!(
-        rows.iter().find(|row| row["command"].to_string().contains("/ultrawork/")).unwrap()["status"],
-        "completed"
-    );
-    for name in ["comment-checker", "lsp", "git-bash"] {
-        let its_rows: Vec<_> =
-            rows.iter().filter(|row| row["command"].as_str().unwrap().contains(&format!("/{name}/"))).collect();
-        assert!(!its_rows.is_empty() && its_rows.iter().all(|row| row["status"] == "failed"), "{its_rows:#?}");
+    let calls = json!([{ "shell": "true" }, { "patch": "*** Add File: note.txt\n+a" }]);
+    let changes = json!({ "setup": setup(GOAL, crashing), "turn": [{ "prompt": "ulw: add a note", "model": calls }] });
+    let report = run_altered(changes, &["--json", "--show-io"]).code(1).json();
+    let runs = report["results"][0]["turns"][0]["hooks"].as_array().unwrap();
+    for (name, status) in
+        [("ultrawork", "completed"), ("comment-checker", "failed"), ("lsp", "failed"), ("git-bash", "failed")]
+    {
+        let its = runs.iter().filter(|run| run["command"].as_str().unwrap().contains(&format!("/{name}/")));
+        assert_eq!(its.map(|run| run["status"].as_str().unwrap()).collect::<BTreeSet<_>>(), [status].into(), "{name}");
     }
 }
 

@@ -17,7 +17,7 @@ fn add_scenario(desk: &Desk, folder: &str) {
 
 /// Its first hook acts, its second is idle, and nothing sets off its third.
 fn add_plugin(desk: &Desk, folder: &str) {
-    let hooks = [("SessionStart", "", "echo Be brief."), ("Stop", "", "true"), ("PreToolUse", "Absent", "true")];
+    let hooks = [("SessionStart", "startup", "echo Be brief."), ("Stop", "", "true"), ("PreToolUse", "Absent", "true")];
     desk.write(&format!("{folder}/.codex-plugin/plugin.json"), r#"{"name":"p"}"#);
     desk.write(&format!("{folder}/hooks/hooks.json"), hooks_json(&hooks));
     desk.write(&format!("{folder}/config/rules.toml"), OTHER_TOML);

@@ -14,7 +14,7 @@ fn rules(list: &Value) -> Vec<&str> {
 fn check_plugin(hooks: &str, more: &[&str]) -> Assert {
     let desk = Desk::new();
     desk.write("hooks/hooks.json", hooks).write(".codex-plugin/plugin.json", r#"{"name":"demo"}"#);
-    desk.hooktrace(&["check", "."]).args(more).assert()
+    desk.hooktrace(&["check", "--quick", "."]).args(more).assert()
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_warning_that_is_not_about_hooks_is_a_note() {
     let desk = Desk::new();
     desk.write(".codex/hooks.json", hooks_json(&[("SessionStart", "", "echo hi")]))
         .write(".codex/config.toml", "[features]\nmulti_agent = true\n");
-    desk.hooktrace(&["check", "."]).assert().success().says(&["note[codex-notice]"]);
+    desk.hooktrace(&["check", "--quick", "."]).assert().success().says(&["note[codex-notice]"]);
 }
 
 #[test]

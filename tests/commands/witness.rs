@@ -241,7 +241,8 @@ fn the_last_line_counts_the_four_results() {
         ("Stop", "", "(: </dev/tcp/127.0.0.1/8123) 2>/dev/null; true"),
         ("Stop", "", "exit 1"),
     ];
-    let report = Desk::new().write("hooks.json", hooks_json(&hooks)).hooktrace(&["check", "hooks.json"]).assert();
+    let report =
+        Desk::new().write("hooks.json", hooks_json(&hooks)).hooktrace(&["check", "--quick", "hooks.json"]).assert();
     report.code(1).says(&[
         "acted: wrote ~/subjects",
         "--allow-port 8123",
