@@ -99,6 +99,7 @@ fn the_report_groups_what_would_have_changed_and_only_strict_fails_it() {
             ("trim", "PreToolUse", &format!("grep -q 'echo long' || exit 0; echo '{rewrite}'")),
             ("brief", "UserPromptSubmit", "cat >/dev/null; echo 'Twelve bytes'"),
             ("quiet", "PostToolUse", "cat >/dev/null"),
+            ("child", "SubagentStart", "cat >/dev/null"),
         ],
     );
 
@@ -110,6 +111,7 @@ fn the_report_groups_what_would_have_changed_and_only_strict_fails_it() {
         "`guard` would have refused 2 calls: Too risky. shell: echo risky 1",
         "`trim` would have rewritten 1 call shell: echo long as: echo short",
         "idle: PostToolUse hook `quiet`",
+        "a replay starts no subagent",
         "strict[refused-real-work]",
         "4 calls in 1 turn of 1 session: 2 refusals, 1 rewrite",
     ]);
@@ -226,7 +228,7 @@ fn a_damaged_session_in_a_folder_and_a_refusal_that_speaks_of_a_file_are_told() 
 #[case(&["replay", "hooks.json"], "there is no session in")]
 #[case(&["replay", "a.jsonl"], "hooktrace replay PATH_OF_HOOKS a.jsonl")]
 #[case(&["run", "a.jsonl"], "hooktrace replay PATH_OF_HOOKS a.jsonl")]
-#[case(&["replay", "hooks.json", "a.jsonl", "--turn", "2"], "has 1 turn, so there is no turn 2")]
+#[case(&["replay", "hooks.json", "a.jsonl", "--turn", "2"], "has 1 turn of its own, so there is no turn 2")]
 #[case(&["replay", "hooks.json", "a.jsonl", "--codex", "0.130.0"], "before 0.131.0, Codex cannot hand calls")]
 #[case(&["replay", "hooks.json", "a.jsonl", "--html", "a.jsonl"], "--html would replace a.jsonl")]
 fn what_cannot_be_replayed_is_refused(#[case] arguments: &[&str], #[case] message: &str) {

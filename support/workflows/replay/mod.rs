@@ -92,7 +92,7 @@ impl Replay<'_> {
         let recording = Recording::read(file)?;
         let Some(number) = self.turn else { return Ok(recording) };
         let turns = text::count(recording.turns.iter().filter(|turn| turn.step.prompt.is_some()).count(), "turn");
-        let error = || Error::new(format!("{} has {turns}, so there is no turn {number}", file.display()));
+        let error = || Error::new(format!("{} has {turns} of its own, so there is no turn {number}", file.display()));
         recording.only_turn(number).ok_or_else(error)
     }
 

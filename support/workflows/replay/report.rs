@@ -12,13 +12,14 @@ use super::{
     tally::{Change, Example, Tally},
 };
 use crate::{
-    domain::text,
+    domain::{handler::State, text},
     report::{Ending, Part, Report, Test, TestStatus},
     rules::{
         Severity,
         running::idle,
         testing::{refused_real_work, strict},
     },
+    spec::Occasion,
     trace::{HookEffect, Times},
     workflows::{
         check::{Comparison, Row},
@@ -88,6 +89,13 @@ fn conclude(replay: &Replay, tally: &mut Tally) {
     }
     for note in tally.survey.diagnostics.iter_mut().filter(|it| it.is_of(&idle::RULE)) {
         note.help = Some("if it should have acted, `hooktrace check` takes a second look".into());
+    }
+    let needs_a_subagent = |row: &&mut Row| {
+        row.handler.state == State::Active
+            && row.handler.known_event().is_some_and(|it| it.spec().occasion == Occasion::Subagent)
+    };
+    for row in tally.survey.hooks.iter_mut().filter(needs_a_subagent) {
+        row.reason = Some("a replay starts no subagent; `hooktrace check` does".into());
     }
     let refusals = tally.changes.values().filter(|change| replay.is_strict && change.effect.is_a_refusal());
     let refusals =
