@@ -50,6 +50,8 @@ pub(crate) struct Activity {
     pub missing_packages: IndexSet<String>,
     /// What its own code looked for, neither found nor made.
     pub missing_files: IndexSet<String>,
+    /// What it could not write, for its folder is not there.
+    pub without_a_folder: IndexSet<String>,
     /// The whole paths that it was not let write.
     pub refused: IndexSet<String>,
     pub reached: IndexSet<Peer>,

@@ -82,7 +82,7 @@ pub(super) fn adopt(plan: &Plan, sandbox: &Sandbox, programs: &mut Programs) -> 
 }
 
 /// Gives the run's Codex home this name under its `HOME`, unless that is taken.
-pub(super) fn link_as(name: &Path, sandbox: &Sandbox) -> Result<()> {
+fn link_as(name: &Path, sandbox: &Sandbox) -> Result<()> {
     let link = sandbox.root.join("home").join(name);
     if link.symlink_metadata().is_ok() {
         return Ok(());

@@ -8,7 +8,7 @@ use std::{
 
 use itertools::Itertools;
 
-use super::{disk, install, stage::Stage, stand_in, trust};
+use super::{disk, install, stage::Stage, stand_in, trust, withheld};
 use crate::{
     codex::surface::{Deadline, Halt, Surface},
     domain::{
@@ -59,7 +59,10 @@ impl<'a, S: Surface> Session<'a, S> {
             if let (Err(_), Some(observer), Some(log)) = (&played, &stage.observer, journal.turns.last_mut()) {
                 let earlier = log.observations.len();
                 observer.collect(&mut log.observations).await;
-                log.observations[earlier..].iter_mut().for_each(|seen| seen.collected = Collected::AfterSweep);
+                for seen in &mut log.observations[earlier..] {
+                    seen.collected = Collected::AfterSweep;
+                    withheld::note_in(seen, stage);
+                }
             }
             journal.stderr_tail = self.surface.stderr().await;
         };

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Options, flags, home, install, installer, managed, plugin,
+    Options, flags, install, installer, managed, plugin,
     programs::{self, Programs},
     repository, stand_in, template,
     tuning::Shortcuts,
@@ -126,7 +126,7 @@ impl<'a> Stage<'a> {
         }
         // Some plugins find their own files under ~/.codex, which is where their users have them.
         if plan.install.repository && !offered.is_empty() {
-            home::link_as(Path::new(".codex"), sandbox)?;
+            files::link_around(&sandbox.codex_home, &sandbox.root.join("home/.codex"))?;
         }
         let cwd = sandbox.workspace.join(plan.settings.cwd.as_deref().unwrap_or(Path::new("")));
         journal.placeholders.extend(offered.iter().map(|offered| offered.placeholder(sandbox)));

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
     path::{Component, Path, PathBuf},
 };
 
@@ -32,6 +32,18 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 pub(crate) fn write_program(path: &Path, content: &str) -> Result<()> {
     write(path, content)?;
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).context(path.display())
+}
+
+/// Makes `place` lead to `target`. Where a folder stands there already, each entry that it lacks does.
+pub(crate) fn link_around(target: &Path, place: &Path) -> Result<()> {
+    match place.symlink_metadata() {
+        Err(_) => symlink(target, confined(place)?).context(place.display()),
+        Ok(found) if found.is_dir() && target.is_dir() && !target.is_symlink() => {
+            let mut entries = fs::read_dir(target).context(target.display())?.flatten();
+            entries.try_for_each(|entry| link_around(&entry.path(), &place.join(entry.file_name())))
+        }
+        Ok(_) => Ok(()),
+    }
 }
 
 /// Changes a TOML file in a sandbox. It keeps its bytes if nothing changes, or if it is broken: Codex tells of that.

@@ -177,9 +177,13 @@ impl EventSpec {
         self.specific_keys.contains(&CONTEXT[0])
     }
 
+    pub fn reads_output(self) -> bool {
+        self.stdout != Stdout::Nothing
+    }
+
     /// Codex drops a hook with `onFailure: block` for any other event.
     pub fn can_block_on_failure(self) -> bool {
-        self.stdout != Stdout::Nothing
+        self.reads_output()
     }
 }
 

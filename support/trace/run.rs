@@ -224,6 +224,8 @@ impl HookRun {
 
     pub fn effects(&self, call: Option<&CallTrace>) -> Vec<HookEffect> {
         let of_entries = self.entries.iter().filter_map(|entry| match (&entry.kind, entry.delivery) {
+            // Codex reports an empty text as it does any other.
+            (EntryKind::Context | EntryKind::Warning, _) if entry.text.trim().is_empty() => None,
             (EntryKind::Warning, _) => Some(HookEffect::WarnedTheUser),
             (_, Some(Delivery::Cut)) => Some(HookEffect::TextWasCut),
             (_, Some(Delivery::Replaced)) => Some(HookEffect::ReplacedTheOutput),

@@ -195,6 +195,13 @@ fn check_scripts(event: &str, scripts: &[(&str, &str, &str)], options: &[&str]) 
 }
 
 #[cfg(target_os = "linux")]
+fn results_and_evidence(scripts: &[(&str, &str, &str)]) -> String {
+    let release = check_scripts("PostToolUse", scripts, &["--quick"]);
+    let row = |row: &Value| format!("{} {}: {:#}", row["hook"], row["result"], row["evidence"]);
+    release["hooks"].as_array().unwrap().iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(target_os = "linux")]
 #[test]
 fn a_second_look_says_why_each_hook_was_idle() {
     let python = "import json, os, sys\nevent = json.load(sys.stdin)\n";
@@ -210,9 +217,40 @@ fn a_second_look_says_why_each_hook_was_idle() {
         ("bash", "field.sh", "out=$(jq -r '.tool_output // \"\"')\nif [ -z \"$out\" ]; then\n  exit 0\nfi\n"),
         ("sh", "file.sh", "cat >/dev/null\n[ -f PLAN.md ] || exit 0\n"),
     ];
-    let release = check_scripts("PostToolUse", &scripts, &["--quick"]);
-    let row = |row: &Value| format!("{} {}: {:#}", row["hook"], row["result"], row["evidence"]);
-    insta::assert_snapshot!(release["hooks"].as_array().unwrap().iter().map(row).collect::<Vec<_>>().join("\n"));
+    insta::assert_snapshot!(results_and_evidence(&scripts));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_a_helper_or_a_library_does_on_the_way_is_no_reason() {
+    let node = "const event = JSON.parse(require('fs').readFileSync(0, 'utf8'));\n";
+    let empty = json!({ "hookSpecificOutput": { "hookEventName": "PostToolUse", "additionalContext": "" } });
+    let scripts = [
+        ("node", "cwd.js", &*format!("{node}require('child_process').spawnSync('true', {{ cwd: event.cwd }});\n")),
+        ("node", "root.js", "function root() {\n  if (__dirname) return __dirname;\n  return '.';\n}\nroot();\n"),
+        ("node", "gate.js", &format!("const on = process.env.LAMP;\n{node}if (event.hook_event_name && on) f();\n")),
+        ("python3", "sound.py", "import os\ntry: import winsound\nexcept ImportError: os.system('which play9')\n"),
+        ("bash", "kind.sh", "kind() {\n  true\n}\nif [ -z \"$(kind)\" ]; then\n  exit 0\nfi\n"),
+        ("bash", "tidy.sh", "rm -f ~/pending_*\n"),
+        ("bash", "log.sh", "date >~/logs/today\nexit 0\n"),
+        ("bash", "empty.sh", &format!("cat >/dev/null\necho '{empty}'\n")),
+    ];
+    insta::assert_snapshot!(results_and_evidence(&scripts));
+}
+
+#[cfg(target_os = "linux")]
+#[rstest]
+#[case::for_the_network("(: </dev/tcp/127.0.0.1/${http_proxy##*:}) 2>/dev/null;", 2, "--allow-network")]
+#[case::for_nothing("", 1, "[hook-hangs]")]
+fn a_hook_that_waits_for_what_was_withheld_is_not_tested(#[case] first: &str, #[case] code: i32, #[case] told: &str) {
+    let command = format!("cat >/dev/null; mkfifo never; {first} read -r <never");
+    let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": command }] }] } });
+    let desk = Desk::new();
+    desk.write("hooks.json", hooks.to_string())
+        .write("a.toml", "hooks_file = 'hooks.json'\nturn = [{ prompt = 'Hi.' }]");
+    for command in [["check", "hooks.json"], ["run", "--no-snapshots"]] {
+        desk.hooktrace(&command).args(["--deadline-ms", "8000"]).assert().code(code).says(&[told]);
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -300,7 +338,9 @@ fn a_plugin_is_installed_under_its_marketplaces_name_from_a_tarball_with_no_top_
             .unwrap()
             .success()
     );
-    desk.hooktrace(&["check", "--quick", "p.tgz"]).assert().success().says(&["context: shop"]);
+    for setup in ["true", "mkdir -p ~/.codex/plugins/own"] {
+        desk.hooktrace(&["check", "--quick", "p.tgz", "--setup", setup]).assert().success().says(&["context: shop"]);
+    }
 }
 
 #[test]

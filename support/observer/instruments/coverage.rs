@@ -39,7 +39,7 @@ pub(super) fn read(findings: &str, places: &Places) -> BTreeMap<String, Script> 
                 }
             }
             ["unmeasured", file, why] => _ = unmeasured.insert(file, why),
-            ["shell", file, line, start] => {
+            ["shell", file, line, _, start] => {
                 in_shells.entry(file).or_default().extend(line.parse().ok().map(|line| (line, start.replace(' ', ""))));
             }
             _ => {}

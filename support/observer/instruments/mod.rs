@@ -100,7 +100,8 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
     for finding in findings.lines() {
         match finding.split('\t').collect_vec()[..] {
             ["command", line] => in_shells.extend(line.parse().ok().map(|line| (None, line))),
-            ["shell", file, line, _] => in_shells.extend(own(file, line)),
+            // The end of a `$(…)` is not the end of the hook.
+            ["shell", file, line, "0", _] => in_shells.extend(own(file, line)),
             ["line", file, line] => in_others.extend(own(file, line)),
             ["source", file] => sources.extend(own(file, "1").map(|(file, _)| file)),
             ["field", ref keys @ ..] => _ = inspection.fields.insert(keys.iter().map(|&key| key.into()).collect()),

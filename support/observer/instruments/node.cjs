@@ -21,6 +21,8 @@ const LARGEST_MEASURED = 1 << 20;
 const TOKEN = /\/\/.*|^\s*\/\*[\s\S]*?\*\/|^#!.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[\p{L}\d_$]+/gmu;
 /** V8 counts these with the code around them, and not with the branch that they lead to. */
 const LEADS_ON = ["else", "catch", "finally", "async"];
+/** A helper that returns what it has found has not given up. */
+const GIVES_UP = /\breturn\s*($|[;}\d]|null\b|undefined\b|false\b|true\b|void\b|\{\}|\[\]|""|''|\w+\(\))/;
 
 /** @param {string[]} words */
 function note(...words) {
@@ -45,6 +47,12 @@ function placesIn(error) {
   const stack = error instanceof Error ? (error.stack ?? "") : "";
   const places = [...stack.matchAll(/^ +at (?:.*? \()?((?:file:|node:|\/).*):(\d+):\d+\)?$/gm)];
   return places.map(([, file, line]) => [file.startsWith("file:") ? fileURLToPath(file) : file, line]);
+}
+
+/** Node's own modules read what a hook hands them. */
+function isAskedByOwnCode() {
+  const [asker] = placesIn(new Error()).find(([file]) => file !== __filename) ?? [];
+  return asker !== undefined && isOwn(asker);
 }
 
 /**
@@ -85,7 +93,7 @@ function watchJson() {
     get(target, key, receiver) {
       const path = texts.get(receiver);
       if (path && typeof key === "string" && !(key in target) && !ASKED_OF_ALL.includes(key) && Number.isNaN(+key)) {
-        note(...path, key);
+        if (isAskedByOwnCode()) note(...path, key);
       }
       return Reflect.get(target, key, receiver);
     },
@@ -97,9 +105,8 @@ function watchVariables() {
   process.env = new Proxy(process.env, {
     get(target, name) {
       const value = Reflect.get(target, name);
-      if (value === undefined && typeof name === "string" && /^[A-Z]/.test(name)) {
-        const [asker] = placesIn(new Error()).find(([file]) => file !== __filename) ?? [];
-        if (asker && isOwn(asker)) note("unset", name);
+      if (value === undefined && typeof name === "string" && /^[A-Z]/.test(name) && isAskedByOwnCode()) {
+        note("unset", name);
       }
       return value;
     },
@@ -144,7 +151,7 @@ function earlyReturn(scripts) {
     if (source.length > LARGEST_SCRIPT) continue;
     const lines = source.slice(0, start).split("\n");
     const last = lines.findLastIndex((line) => /\breturn\b/.test(line));
-    if (last >= 0 && last >= lines.length - 3) return [file, String(last + 1)];
+    if (last >= 0 && last >= lines.length - 3 && GIVES_UP.test(lines[last])) return [file, String(last + 1)];
   }
 }
 

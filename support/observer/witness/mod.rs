@@ -99,7 +99,9 @@ impl Scribe<'_> {
 impl Watcher for Scribe<'_> {
     fn see(&mut self, first: Task, event: Event) {
         let has_ended = matches!(event, Event::Ended { task, .. } if task == first);
-        let is_due = self.lock.is_none() || matches!(event, Event::Ran { .. } | Event::Ended { .. });
+        // A hook that hangs after a refused connection has no later event.
+        let is_due =
+            self.lock.is_none() || matches!(event, Event::Ran { .. } | Event::Ended { .. } | Event::Connected { .. });
         let starter = if let Event::Ran { task, .. } = event { Some(task) } else { None };
         self.record.see(first, event);
         if let Some(task) = starter {

@@ -56,7 +56,10 @@ impl Program {
         let (name, runner) = (name_of(file), name_of(arguments.first().map_or(file, Path::new)));
         let (is_asked_for, given) = (*starter == Role::Own, arguments.get(1..).unwrap_or_default());
         let mut script = None;
-        let role = if is_among(INTERPRETERS, &runner) {
+        let role = if name == "which" && is_asked_for {
+            // On Debian it is a shell script, and what it misses the hook misses.
+            Role::Own
+        } else if is_among(INTERPRETERS, &runner) {
             match script_in(given).map(|word| cwd.join(word).components().collect::<PathBuf>()) {
                 Some(file) if !places.is_own(&file) => Role::Foreign,
                 own => {

@@ -169,7 +169,12 @@ impl<'a> Record<'a> {
             self.activity.is_cut |= add(&mut self.activity.tried_to_start, name.to_string_lossy().into());
         }
         match error {
-            Errno::ENOENT | Errno::ENOTDIR if usage != Usage::Remove => self.missed(task, path),
+            Errno::ENOENT | Errno::ENOTDIR if usage != Usage::Remove => {
+                if matches!(usage, Usage::Write | Usage::Append | Usage::MakeFolder) {
+                    add(&mut self.activity.without_a_folder, self.places.name(path));
+                }
+                self.missed(task, path);
+            }
             Errno::ENXIO if changes && whole == "/dev/tty" => self.activity.lacks_a_terminal = true,
             Errno::E2BIG => self.activity.overfed = path.file_name().map(|name| name.to_string_lossy().into()),
             // The last is what an overlay answers a plain user about another user's folder.

@@ -47,12 +47,24 @@ pub(super) fn of_failure(seen: &Observation) -> Option<Cause> {
     let is_named = |name: &&String| text::has_file_name(&seen.stderr, name);
     let programs = activity.missing_programs.iter().filter(|name| is_named(name) || seen.exit_code() == Some(127));
     (activity.overfed.as_deref().map(overfed))
+        .or_else(|| unknown_node_option(seen))
         .or_else(|| fields::mismatches(seen).into_iter().next())
         .or_else(|| missing_programs(programs))
         .or_else(|| variables(unset_on_its_last_line(&inspection)))
-        .or_else(|| folders(&activity).filter(|_| activity.tried_to_change.iter().any(|name| is_named(&name))))
+        .or_else(|| folders(&activity).filter(|_| activity.without_a_folder.iter().any(|name| is_named(&name))))
         .or_else(|| files(activity.missing_files.iter().filter(is_named)))
         .or_else(|| fields::last_is_empty(seen).filter(|_| has_ended_on_its_last_field(seen)))
+}
+
+fn unknown_node_option(seen: &Observation) -> Option<Cause> {
+    const BAD_ARGUMENT: i32 = 9;
+    let option = seen.stderr.lines().find_map(|line| line.split_once("node: bad option: "))?.1;
+    (seen.exit_code() == Some(BAD_ARGUMENT)).then(|| {
+        Cause::with(
+            format!("this machine's Node does not know the option `{}`", text::one_line(option, 80)),
+            "if it needs a newer Node, pass `--path DIR`, and tell your users which they need",
+        )
+    })
 }
 
 fn has_ended_on_its_last_field(seen: &Observation) -> bool {
@@ -73,8 +85,8 @@ fn clues(seen: &Observation) -> Vec<(Rank, Cause)> {
         (seen.activity.clone().unwrap_or_default(), seen.inspection.clone().unwrap_or_default());
     // A hook that has weighed its command or prompt has all that it needs, and what else it missed was optional.
     let has_judged = fields::has_read_its_subject(seen) && !has_left_over_a_file(&inspection);
-    let has_read_nothing = inspection.fields.is_empty() && activity.filters.is_empty();
-    let earlier = inspection.unset.iter().filter(|name| has_read_nothing && !is_a_switch(name)).take(3);
+    let has_not_begun = fields::has_read_no_content(seen);
+    let earlier = inspection.unset.iter().filter(|name| has_not_begun && !is_a_switch(name)).take(3);
     let line = inspection
         .left_at
         .as_ref()
@@ -143,7 +155,7 @@ fn files<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<Cause> {
 }
 
 fn folders(activity: &Activity) -> Option<Cause> {
-    let names = last(activity.missing_files.intersection(&activity.tried_to_change), "")?;
+    let names = last(activity.missing_files.intersection(&activity.without_a_folder), "")?;
     Some(Cause::with(
         format!("it tried to write in a folder that is not there: {names}"),
         "let it make the folder first",
@@ -151,9 +163,12 @@ fn folders(activity: &Activity) -> Option<Cause> {
 }
 
 fn ignored_output(seen: &Observation) -> Option<Cause> {
-    let is_plain = !seen.stdout.trim().is_empty() && !seen.stdout.trim_start().starts_with('{');
-    is_plain
-        .then(|| Cause::with(format!("it printed text, which Codex ignores after {}", seen.event), "answer in JSON"))
+    let (event, stdout) = (Event::named(&seen.event)?, seen.stdout.trim());
+    if !stdout.is_empty() && !event.spec().reads_output() {
+        return Some(Cause::new(format!("it printed something, and Codex reads no output after {event}")));
+    }
+    let is_plain = !stdout.is_empty() && !stdout.starts_with('{');
+    is_plain.then(|| Cause::with(format!("it printed text, which Codex ignores after {event}"), "answer in JSON"))
 }
 
 fn subject(seen: &Observation) -> Option<Cause> {

@@ -36,6 +36,11 @@ pub(super) fn has_read_its_subject(seen: &Observation) -> bool {
     fields_read(seen).iter().any(|path| *path == &["tool_input", "command"] || *path == &["prompt"])
 }
 
+/// Whether it read no more than which event this is, and of which session.
+pub(super) fn has_read_no_content(seen: &Observation) -> bool {
+    fields_read(seen).iter().all(|path| ["hookeventname", "sessionid"].contains(&&*spelling_free(&path[0])))
+}
+
 fn fields_read(seen: &Observation) -> Vec<&FieldPath> {
     let by_jq = seen.activity.iter().flat_map(|activity| &activity.filters).flatten();
     seen.inspection.iter().flat_map(|inspection| &inspection.fields).chain(by_jq).collect()

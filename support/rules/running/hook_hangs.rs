@@ -30,8 +30,8 @@ pub(super) fn unended<'a>(evidence: &Evidence<'a>) -> Vec<RunOnCall<'a>> {
     runs
 }
 
-fn check(evidence: &Evidence) -> Vec<Diagnostic> {
-    let what = evidence.journal.breakdown.as_ref().map_or("", |breakdown| &breakdown.what);
+/// Those of them that held the turn up.
+pub(super) fn hanging<'a>(evidence: &Evidence<'a>) -> Vec<RunOnCall<'a>> {
     let mut runs = unended(evidence);
     // Codex tells of the ends of an event's hooks together, so a quick one beside a slow one has none either.
     let is_open =
@@ -39,6 +39,11 @@ fn check(evidence: &Evidence) -> Vec<Diagnostic> {
     if runs.iter().any(is_open) {
         runs.retain(is_open);
     }
+    runs
+}
+
+fn check(evidence: &Evidence) -> Vec<Diagnostic> {
+    let what = evidence.journal.breakdown.as_ref().map_or("", |breakdown| &breakdown.what);
     let diagnostic = |(run, call): RunOnCall| {
         let found = RULE.about(&run.handler, "had not ended when the run broke off").showing("run", what);
         let has_a_timeout = run.handler.fields.iter().any(|field| field.key == "timeout" && !field.is_on_the_group);
@@ -50,5 +55,5 @@ fn check(evidence: &Evidence) -> Vec<Diagnostic> {
             )
         }))
     };
-    runs.into_iter().map(diagnostic).collect()
+    hanging(evidence).into_iter().filter(|(run, _)| run.withheld().is_none()).map(diagnostic).collect()
 }

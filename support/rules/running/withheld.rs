@@ -2,11 +2,11 @@ use std::sync::Arc;
 
 use crate::{
     domain::{handler::Handler, observation::Observation},
-    rules::{Cause, Diagnostic, causes},
+    rules::{Cause, Diagnostic, Evidence, causes},
 };
 
 rule! {
-    /// A hook failed, or did nothing, for want of something that hooktrace kept from it: a write, the network or an MCP server.
+    /// A hook failed, hung or did nothing, for want of something that hooktrace kept from it: a write, the network or an MCP server.
     ///
     /// A program counts too, if this machine lacks it and the hook says that it needs it.
     ///
@@ -14,7 +14,14 @@ rule! {
     id: "withheld",
     level: Withheld(HookFailed),
     help: "give it the option that the diagnostic names",
-    check: |evidence| super::failure::check(&RULE, evidence),
+    check: check,
+}
+
+fn check(evidence: &Evidence) -> Vec<Diagnostic> {
+    let waiting = super::hook_hangs::hanging(evidence).into_iter().filter_map(|(run, _)| {
+        Some(RULE.caused(&run.handler, "was still waiting at the deadline", causes::of_withheld(run.withheld()?)))
+    });
+    super::failure::check(&RULE, evidence).into_iter().chain(waiting).collect()
 }
 
 /// For a hook that changed nothing in any turn.

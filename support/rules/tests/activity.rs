@@ -50,6 +50,7 @@ fn why_a_hook_was_idle() {
         json!({ "activity": null }),
         json!({ "activity": { "is_traced": false } }),
         json!({ "stdout": "hello", "stdin_unread": true }),
+        json!({ "stdout": "{}", "event": "SessionEnd" }),
         reading(json!([["tool_output"]])),
         reading(json!([["toolName"]])),
         reading(json!([["tool_output"], ["tool_response"]])),

@@ -57,6 +57,9 @@ pub(crate) struct Survey {
     /// How many it has taken in.
     #[serde(skip)]
     probes: usize,
+    /// One of them ended before its script did.
+    #[serde(skip)]
+    has_broken_off: bool,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -142,6 +145,7 @@ impl Survey {
         self.uncontained.clone_from(&journal.uncontained);
         self.unobserved = self.unobserved.take().or(verdict.unobserved.clone());
         if journal.breakdown.is_some() {
+            self.has_broken_off = true;
             self.stderr_tail = text::without_colours(&journal.stderr_tail);
         }
         self.add(verdict.diagnostics.clone())
@@ -199,10 +203,11 @@ impl Survey {
         hits
     }
 
-    /// Whether what the run withheld kept every hook from running to its end, or a guard table from being judged.
+    /// Whether what the run withheld kept every hook or a whole probe from running to its end, or a guard table from being judged.
     pub fn is_inconclusive(&self) -> bool {
         let is_untested = |row: &Row| row.ran == 0 || (row.status == RowStatus::NotTested && row.has_failed());
-        let has_no_verdict = self.faults().next().is_none() && self.hooks.iter().all(is_untested);
+        let has_no_verdict =
+            self.faults().next().is_none() && (self.has_broken_off || self.hooks.iter().all(is_untested));
         let has_wrong_rows = self.faults().any(|fault| fault.rule.category == Some(Fault::Guard));
         let mut untested = self.those(Severity::NotTested).flat_map(|diagnostic| &diagnostic.hooks);
         untested.any(|hook| has_no_verdict || (has_wrong_rows && hook.is_for(Event::PreToolUse)))
