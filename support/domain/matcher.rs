@@ -90,7 +90,14 @@ pub(crate) fn mcp_tools(matcher: &str) -> Vec<(String, String)> {
     let filled = |name: &str| if name.is_empty() { FILLER.to_owned() } else { name.to_owned() };
     let tool = |example: &String| {
         let places = match example.strip_prefix("mcp") {
-            Some(rest) => vec![rest.trim_start_matches('_').split_once("__").unwrap_or((rest.trim_matches('_'), ""))],
+            Some(rest) => {
+                let rest = rest.trim_start_matches('_');
+                // The wildcard of `mcp__.+push$` stands for the server and the `__` after it.
+                let spanned = rest.find(FILLER).map(|start| rest.split_at(start + FILLER.len()));
+                Vec::from_iter(
+                    [rest.split_once("__").unwrap_or((rest.trim_matches('_'), ""))].into_iter().chain(spanned),
+                )
+            }
             // A pattern such as `.*__delete` or `__github__` names only a part of the name.
             None if example.contains("__") => {
                 let part = example.trim_matches('_');
@@ -149,6 +156,7 @@ mod tests {
     #[case("Bash|mcp__.*__write.*", &["probe/writeprobe"])]
     #[case("mcp__[^_]+__files.delete", &["probe/files_delete"])]
     #[case(".*__delete$", &["probe/delete"])]
+    #[case("^mcp__.+(push|pull)$", &["probe/push", "probe/pull"])]
     #[case("mcp__git", &[])]
     #[case("mcp__my-server__.*", &[])]
     fn a_matcher_gets_mcp_tools_that_fit_it(#[case] matcher: &str, #[case] expected: &[&str]) {

@@ -235,6 +235,7 @@ mod tests {
             "mcp__[a-z-]+__push",
             "mcp__fs__files.delete",
             "^mcp__(git|fs)__(get|put)$",
+            "^(Bash|mcp__.+(?:merge|push))$",
             ".*edit.*",
             "write_file",
             "update_task",
