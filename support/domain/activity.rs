@@ -132,6 +132,8 @@ pub(crate) struct Inspection {
     pub fields: IndexSet<FieldPath>,
     /// The keys of its stdin that its code names, whether or not it got as far as reading them.
     pub known_keys: IndexSet<String>,
+    /// Its code names another agent's tools or fields for an edit, and never a patch.
+    pub knows_no_patches: bool,
     /// The keys that it read in the rows of the transcript.
     pub row_keys: IndexSet<String>,
     /// The variables that it read and that are not set, the latest last.

@@ -215,6 +215,7 @@ fn a_second_look_says_why_each_hook_was_idle() {
         ("node", "early.js", "function main() {\n  if (!process.env.LAMP) return;\n  console.log('on');\n}\nmain();\n"),
         ("node", "package.js", "try { require('no-such-db') } catch {}\n"),
         ("bash", "field.sh", "out=$(jq -r '.tool_output // \"\"')\nif [ -z \"$out\" ]; then\n  exit 0\nfi\n"),
+        ("bash", "tool.sh", "case $(jq -r .tool_name) in\n  Write|Edit) echo '{}' >seen ;;\nesac\n"),
         ("sh", "file.sh", "cat >/dev/null\n[ -f PLAN.md ] || exit 0\n"),
     ];
     insta::assert_snapshot!(results_and_evidence(&scripts));

@@ -29,6 +29,7 @@ use crate::{
     },
     inventory::SHELL_VARIABLES,
     sandbox::files,
+    spec::input,
 };
 
 const FOLDER: &str = "instruments";
@@ -126,6 +127,7 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
         serde_json::from_slice(&fs::read(log.beside("stdin")).unwrap_or_default()).unwrap_or_default();
     inspection.known_keys =
         payload.into_iter().map(|(key, _)| key).filter(|key| key.contains('_') && all_code.contains(key)).collect();
+    inspection.knows_no_patches = input::knows_only_foreign_edits(&all_code);
     let last_lines = in_shells[in_shells.len().saturating_sub(LAST_LINES)..].iter().map(text_at).join("\n");
     inspection.unset = unset_in(&last_lines, &all_shell_code).into_iter().chain(inspection.unset).collect();
     // A shell that starts Node or Python only passes its end on.

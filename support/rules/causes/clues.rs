@@ -91,10 +91,15 @@ fn clues(seen: &Observation) -> Vec<(Rank, Cause)> {
         .left_at
         .as_ref()
         .map(|it| format!("it left at {}:{}: {}", it.file, it.line, text::one_line(&it.text, 70)));
+    // A guard may look up each word of a command.
+    let command = seen.payload()["tool_input"]["command"].as_str().unwrap_or_default().to_owned();
+    let sought = activity.missing_files.difference(&activity.tried_to_change);
+    let sought = sought.filter(|file| command.split_whitespace().all(|word| word != *file));
     let mismatch = fields::mismatches(seen).into_iter().next();
     let clues = [
         (Rank::Input, mismatch.clone()),
         (Rank::Field, fields::last_is_empty(seen).filter(|_| mismatch.is_none() && has_ended_on_its_last_field(seen))),
+        (Rank::Input, fields::unknown_patch(seen)),
         (Rank::Output, ignored_output(seen)),
         (Rank::Program, missing_programs(&activity.missing_programs).or_else(|| packages(&activity, &inspection))),
         (
@@ -104,7 +109,7 @@ fn clues(seen: &Observation) -> Vec<(Rank, Cause)> {
         (Rank::Folder, folders(&activity)),
         (Rank::Variable, variables(unset_on_its_last_line(&inspection))),
         (Rank::Subject, subject(seen).filter(|_| has_judged)),
-        (Rank::File, files(activity.missing_files.difference(&activity.tried_to_change)).filter(|_| !has_judged)),
+        (Rank::File, files(sought).filter(|_| !has_judged)),
         (Rank::EarlierVariable, variables(earlier).filter(|_| unset_on_its_last_line(&inspection).next().is_none())),
         (Rank::Line, line.map(Cause::new)),
         (Rank::Weak, seen.stdin_unread.then(|| Cause::new("it did not read its input"))),

@@ -16,6 +16,17 @@ pub(super) fn mismatches(seen: &Observation) -> Vec<Cause> {
     of_fields.chain(transcript(seen, &read)).collect()
 }
 
+/// For a hook that was asked about a patch. Its matcher may say `Edit`, but its input never does.
+pub(super) fn unknown_patch(seen: &Observation) -> Option<Cause> {
+    let is_a_patch = seen.payload()["tool_name"] == "apply_patch";
+    (is_a_patch && seen.inspection.as_ref()?.knows_no_patches).then(|| {
+        Cause::with(
+            "its code names `Edit` or `file_path` and no patch, and Codex sends each edit as `apply_patch`",
+            "read the patch in `tool_input.command`, which has a line such as `*** Update File: PATH` for each file",
+        )
+    })
+}
+
 /// The last field that it read, if that is null or not there. Alone, that need not be a mistake.
 pub(super) fn last_is_empty(seen: &Observation) -> Option<Cause> {
     let (payload, path) = (seen.payload(), seen.inspection.as_ref()?.fields.last()?);
