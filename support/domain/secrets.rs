@@ -123,7 +123,7 @@ impl Secrets {
         let (mut found, as_text) = (BTreeSet::new(), |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
         for text in texts {
             // Go's test runner puts this before a test's name.
-            let text = text.replace("--- PASS: ", "");
+            let text = text.replace("--- PASS: ", "\n");
             let assigned = ASSIGNMENT.captures_iter(text.as_bytes()).map(|found| found.extract().1.map(as_text));
             // Code gives such names to words and expressions too.
             let is_literal = |[name, value]: &[String; 2]| {
@@ -331,6 +331,7 @@ mod tests {
     )]
     #[case("TOKEN=$FROM_THE_SHELL PASSWORD=made$up!x", "TOKEN=$FROM_THE_SHELL PASSWORD=[secret]")]
     #[case("--- PASS: TestTree2 (0.00s)\nPASS: madeup07", "--- PASS: TestTree2 (0.00s)\nPASS: [secret]")]
+    #[case("A_TOKEN=madeup08--- PASS: TestA", "A_TOKEN=[secret]--- PASS: TestA")]
     #[case("curl -u ghp_madeup01 x", "curl -u [secret] x")]
     fn free_text_gives_up_its_credentials(#[case] text: &str, #[case] shown: &str) {
         assert_eq!(Secrets::in_texts([text]).hide(text), shown);

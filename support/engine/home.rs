@@ -4,7 +4,6 @@
 
 use std::{
     fs,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
@@ -78,17 +77,8 @@ pub(super) fn adopt(plan: &Plan, sandbox: &Sandbox, programs: &mut Programs) -> 
     // Hooks call their scripts as `~/.codex/…`, or by whatever name the home has under the user's folder.
     let own_name =
         dirs::home_dir().and_then(|user| spellings(original).find_map(|it| Some(it.strip_prefix(&user).ok()?.into())));
-    [Some(PathBuf::from(".codex")), own_name].into_iter().flatten().try_for_each(|name| link_as(&name, sandbox))
-}
-
-/// Gives the run's Codex home this name under its `HOME`, unless that is taken.
-fn link_as(name: &Path, sandbox: &Sandbox) -> Result<()> {
-    let link = sandbox.root.join("home").join(name);
-    if link.symlink_metadata().is_ok() {
-        return Ok(());
-    }
-    let made = fs::create_dir_all(link.parent().unwrap_or(&link));
-    made.and_then(|()| symlink(&sandbox.codex_home, &link)).context(link.display())
+    let mut names = [Some(PathBuf::from(".codex")), own_name].into_iter().flatten();
+    names.try_for_each(|name| files::link_around(&sandbox.codex_home, &sandbox.root.join("home").join(name)))
 }
 
 /// Without its pin, Codex would take a plugin that has changed since an upgrade for the one that was trusted.

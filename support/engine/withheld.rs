@@ -74,8 +74,10 @@ pub(super) fn note_in(seen: &mut Observation, stage: &Stage) {
         None => vec![Withheld::SomeFile, Withheld::Network],
     };
     let is_witnessed = seen.activity.as_ref().is_some_and(|activity| activity.is_traced);
-    let gave_up = is_witnessed && said.is_empty() && seen.activity.as_ref().is_some_and(|it| !it.went_on);
-    let is_the_cause = |it: &&Withheld| words_of(it).is_match(said) || gave_up;
+    let got_no_further = is_witnessed && seen.activity.as_ref().is_some_and(|it| !it.went_on);
+    let hangs = seen.exit.is_none() && seen.collected == Collected::AfterSweep;
+    let is_the_cause =
+        |it: &&Withheld| if hangs || said.is_empty() { got_no_further } else { words_of(it).is_match(said) };
     seen.withheld = refusals.iter().rfind(is_the_cause).filter(|_| seen.exit_code() != Some(0)).cloned();
     seen.did_without = refusals.last().filter(|_| is_witnessed && seen.withheld.is_none()).cloned();
 }

@@ -27,8 +27,8 @@ pub(crate) struct Policy {
     pub command: Command,
     /// The rules and the kinds of fault that the user has made notes of.
     pub allow: Vec<String>,
-    /// The user did not ask for this old release, so an event that it lacks is no fault of the hooks.
-    pub excuses_missing_events: bool,
+    /// The user did not ask for this old release, so an event or a source that it lacks is no fault of the hooks.
+    pub excuses_what_is_too_new: bool,
 }
 
 impl Policy {
@@ -57,7 +57,7 @@ impl Policy {
             (Level::Test, _) => return None,
             (Level::Withheld, _) => Severity::NotTested,
             _ if self.allows(rule) => Severity::Note,
-            _ if self.excuses_missing_events && (is(&event_too_new::RULE) || is(&matcher_too_new::RULE)) => {
+            _ if self.excuses_what_is_too_new && (is(&event_too_new::RULE) || is(&matcher_too_new::RULE)) => {
                 Severity::Note
             }
             (_, Command::Doctor) if is(&load_warning::RULE) => Severity::Note,

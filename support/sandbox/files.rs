@@ -37,7 +37,11 @@ pub(crate) fn write_program(path: &Path, content: &str) -> Result<()> {
 /// Makes `place` lead to `target`. Where a folder stands there already, each entry that it lacks does.
 pub(crate) fn link_around(target: &Path, place: &Path) -> Result<()> {
     match place.symlink_metadata() {
-        Err(_) => symlink(target, confined(place)?).context(place.display()),
+        Err(_) => {
+            let real = confined(place)?;
+            let made = fs::create_dir_all(real.parent().unwrap_or(&real));
+            made.and_then(|()| symlink(target, &real)).context(place.display())
+        }
         Ok(found) if found.is_dir() && target.is_dir() && !target.is_symlink() => {
             let mut entries = fs::read_dir(target).context(target.display())?.flatten();
             entries.try_for_each(|entry| link_around(&entry.path(), &place.join(entry.file_name())))

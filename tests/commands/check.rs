@@ -146,7 +146,7 @@ fn stop_hook() -> String {
 #[case::option_of_another_node(hooks_json(&[("Stop", "", "node --from-the-future a.js")]), &["Node does not know the option"])]
 #[case::stop_loop_for_a_missing_program(
     hooks_json(&[("Stop", "", r#"lint9 >&2 || echo '{"decision":"block","reason":"Mend it."}'"#)]),
-    &["[endless-stop]", "cause:   the program `lint9` is not on PATH"],
+    &["[endless-stop]", "lacks:   the program `lint9` is not on PATH", "`stop_hook_active`"],
 )]
 #[case::crashed_guard(hooks_json(&[("PreToolUse", "", "node -e 'throw 1'")]), &["the call ran: a hook that fails refuses nothing"])]
 #[case::matcher_that_never_fits(hooks_json(&[("PreToolUse", "bash", "true")]), &["dead-matcher: ", "`bash` can never fit", "`Bash`"])]

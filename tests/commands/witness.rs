@@ -232,6 +232,7 @@ fn what_a_helper_or_a_library_does_on_the_way_is_no_reason() {
         ("node", "gate.js", &format!("const on = process.env.LAMP;\n{node}if (event.hook_event_name && on) f();\n")),
         ("python3", "sound.py", "import os\ntry: import winsound\nexcept ImportError: os.system('which play9')\n"),
         ("bash", "kind.sh", "kind() {\n  true\n}\nif [ -z \"$(kind)\" ]; then\n  exit 0\nfi\n"),
+        ("bash", "inner.sh", "cat >/dev/null\n(\n  [ -n \"$LAMP\" ] || exit 0\n) 2>/dev/null\nexit 0\n"),
         ("bash", "tidy.sh", "rm -f ~/pending_*\n"),
         ("bash", "log.sh", "date >~/logs/today\nexit 0\n"),
         ("bash", "empty.sh", &format!("cat >/dev/null\necho '{empty}'\n")),
@@ -241,17 +242,34 @@ fn what_a_helper_or_a_library_does_on_the_way_is_no_reason() {
 
 #[cfg(target_os = "linux")]
 #[rstest]
-#[case::for_the_network("(: </dev/tcp/127.0.0.1/${http_proxy##*:}) 2>/dev/null;", 2, "--allow-network")]
-#[case::for_nothing("", 1, "[hook-hangs]")]
-fn a_hook_that_waits_for_what_was_withheld_is_not_tested(#[case] first: &str, #[case] code: i32, #[case] told: &str) {
-    let command = format!("cat >/dev/null; mkfifo never; {first} read -r <never");
-    let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": command }] }] } });
-    let desk = Desk::new();
-    desk.write("hooks.json", hooks.to_string())
-        .write("a.toml", "hooks_file = 'hooks.json'\nturn = [{ prompt = 'Hi.' }]");
+#[case::for_the_network("until ask; do wait_a_while; done", 2, "--allow-network")]
+#[case::after_it_did_without("ask; echo offline >&2; sleep 600", 1, "[hook-hangs]")]
+fn a_hook_that_waits_for_what_was_withheld_is_not_tested(#[case] script: &str, #[case] code: i32, #[case] told: &str) {
+    let desk = desk_with_a_patient_hook(script);
+    desk.write("a.toml", "hooks_file = 'hooks.json'\nturn = [{ prompt = 'Hi.' }]");
     for command in [["check", "hooks.json"], ["run", "--no-snapshots"]] {
-        desk.hooktrace(&command).args(["--deadline-ms", "8000"]).assert().code(code).says(&[told]);
+        desk.hooktrace(&command).args(["--deadline-ms", "8000"]).assert().code(code).says(&[told, "no `timeout`"]);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn nor_does_one_pass_that_waits_only_in_a_rarer_session() {
+    let script = r#"case $input in *'"transcript_path":null'*) until ask; do wait_a_while; done ;; esac"#;
+    let checked =
+        desk_with_a_patient_hook(script).hooktrace(&["check", "hooks.json", "--deadline-ms", "8000"]).assert();
+    checked.code(2).says(&["--allow-network"]);
+}
+
+/// Its script can `ask` the proxy, and `wait_a_while` without starting a program.
+#[cfg(target_os = "linux")]
+fn desk_with_a_patient_hook(script: &str) -> Desk {
+    let means = "ask() { : </dev/tcp/127.0.0.1/${http_proxy##*:}; }; wait_a_while() { read -rt 1 <>pipe; }";
+    let command = format!("input=$(cat); [ -e pipe ] || mkfifo pipe; {means}; {script}");
+    let desk = Desk::new();
+    let hooks = json!({ "UserPromptSubmit": [{ "hooks": [{ "type": "command", "command": command }] }] });
+    desk.write("hooks.json", json!({ "hooks": hooks }).to_string());
+    desk
 }
 
 #[cfg(target_os = "linux")]

@@ -100,9 +100,8 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
     };
     for finding in findings.lines() {
         match finding.split('\t').collect_vec()[..] {
-            ["command", line] => in_shells.extend(line.parse().ok().map(|line| (None, line))),
-            // The end of a `$(…)` is not the end of the hook.
-            ["shell", file, line, "0", _] => in_shells.extend(own(file, line)),
+            ["command", line] => in_shells.extend(line.parse().ok().map(|line| ((None, line), 0))),
+            ["shell", file, line, depth, _] => in_shells.extend(own(file, line).zip(depth.parse().ok())),
             ["line", file, line] => in_others.extend(own(file, line)),
             ["source", file] => sources.extend(own(file, "1").map(|(file, _)| file)),
             ["field", ref keys @ ..] => _ = inspection.fields.insert(keys.iter().map(|&key| key.into()).collect()),
@@ -114,7 +113,8 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
         }
     }
     inspection.scripts = coverage::read(&findings, places);
-    in_shells.dedup();
+    let outer_lines = outside_substitutions(&in_shells);
+    let in_shells = in_shells.into_iter().map(|(place, _)| place).dedup().collect_vec();
     let source = |file: &Option<PathBuf>| match file {
         Some(file) => String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned(),
         None => places.command.clone(),
@@ -131,7 +131,7 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
     let last_lines = in_shells[in_shells.len().saturating_sub(LAST_LINES)..].iter().map(text_at).join("\n");
     inspection.unset = unset_in(&last_lines, &all_shell_code).into_iter().chain(inspection.unset).collect();
     // A shell that starts Node or Python only passes its end on.
-    let lines = if in_others.is_empty() { &in_shells } else { &in_others };
+    let lines = if in_others.is_empty() { &outer_lines } else { &in_others };
     let last = lines.iter().rev().filter(|(file, _)| file.is_some()).take(LAST_LINES + 2).collect_vec();
     let telling = last.iter().find(|place| !LEAVES.is_match(&text_at(place)));
     inspection.left_at = telling.and_then(|place| {
@@ -143,6 +143,21 @@ pub(super) fn read(log: &Log, places: &Places) -> Inspection {
         })
     });
     inspection
+}
+
+/// Each line comes with its depth in subshells. The end of a `$(…)` is not the end of the hook.
+fn outside_substitutions(lines: &[(Place, usize)]) -> Vec<Place> {
+    let mut kept: Vec<&(Place, usize)> = Vec::new();
+    for line in lines {
+        // A substitution begins on the line of the command that holds it.
+        if let Some(outer) = kept.iter().rposition(|(_, depth)| *depth <= line.1)
+            && kept.get(outer + 1).is_some_and(|(first, _)| *first == kept[outer].0)
+        {
+            kept.truncate(outer + 1);
+        }
+        kept.push(line);
+    }
+    kept.into_iter().map(|(place, _)| place.clone()).dedup().collect()
 }
 
 /// The variables that `lines` read, and that neither the environment nor any of `code` sets.

@@ -135,7 +135,7 @@ class MissingModules:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         machinery = ("importlib", "importlib._bootstrap", "_frozen_importlib", "importlib.util")
-        # A standard module that is missing is for another system, and cannot be installed.
+        # A standard module that is missing is as a rule one for another system.
         if is_asked_by_own_code(*machinery) and name not in getattr(sys, "stdlib_module_names", ()):
             note("module", name)
 

@@ -19,7 +19,9 @@ pub(super) fn mismatches(seen: &Observation) -> Vec<Cause> {
 /// For a hook that was asked about a patch. Its matcher may say `Edit`, but its input never does.
 pub(super) fn unknown_patch(seen: &Observation) -> Option<Cause> {
     let is_a_patch = seen.payload()["tool_name"] == "apply_patch";
-    (is_a_patch && seen.inspection.as_ref()?.knows_no_patches).then(|| {
+    let has_turned_it_away =
+        fields_read(seen).iter().any(|path| path[0].starts_with("tool")) && !has_read_its_subject(seen);
+    (is_a_patch && has_turned_it_away && seen.inspection.as_ref()?.knows_no_patches).then(|| {
         Cause::with(
             "its code names `Edit` or `file_path` and no patch, and Codex sends each edit as `apply_patch`",
             "read the patch in `tool_input.command`, which has a line such as `*** Update File: PATH` for each file",

@@ -4,7 +4,7 @@ use crate::{
     domain::{observation::Observation, status::Status},
     rules::{Cause, Diagnostic, Evidence, causes},
     spec::USUAL_TIMEOUT_SECONDS,
-    trace::{self, RunOnCall},
+    trace::{self, HookRun, RunOnCall},
 };
 
 rule! {
@@ -46,14 +46,18 @@ fn check(evidence: &Evidence) -> Vec<Diagnostic> {
     let what = evidence.journal.breakdown.as_ref().map_or("", |breakdown| &breakdown.what);
     let diagnostic = |(run, call): RunOnCall| {
         let found = RULE.about(&run.handler, "had not ended when the run broke off").showing("run", what);
-        let has_a_timeout = run.handler.fields.iter().any(|field| field.key == "timeout" && !field.is_on_the_group);
-        let is_unlimited = !has_a_timeout && run.known_event().is_some_and(|event| !event.spec().occasion.is_parting());
-        causes::with_run(found, evidence, (run, call)).because(is_unlimited.then(|| {
-            Cause::with(
-                format!("it has no `timeout`, so Codex would wait {USUAL_TIMEOUT_SECONDS} s for it"),
-                "find what it waits for, and give it a `timeout`",
-            )
-        }))
+        causes::with_run(found, evidence, (run, call)).because(no_timeout(run))
     };
     hanging(evidence).into_iter().filter(|(run, _)| run.withheld().is_none()).map(diagnostic).collect()
+}
+
+pub(super) fn no_timeout(run: &HookRun) -> Option<Cause> {
+    let has_a_timeout = run.handler.fields.iter().any(|field| field.key == "timeout" && !field.is_on_the_group);
+    let is_unlimited = !has_a_timeout && run.known_event().is_some_and(|event| !event.spec().occasion.is_parting());
+    is_unlimited.then(|| {
+        Cause::with(
+            format!("it has no `timeout`, so Codex would wait {USUAL_TIMEOUT_SECONDS} s for it"),
+            "find what it waits for, and give it a `timeout`",
+        )
+    })
 }

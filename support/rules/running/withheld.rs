@@ -19,7 +19,9 @@ rule! {
 
 fn check(evidence: &Evidence) -> Vec<Diagnostic> {
     let waiting = super::hook_hangs::hanging(evidence).into_iter().filter_map(|(run, _)| {
-        Some(RULE.caused(&run.handler, "was still waiting at the deadline", causes::of_withheld(run.withheld()?)))
+        let message = "had not ended at the deadline, and may have been waiting for what the run withheld";
+        let found = RULE.caused(&run.handler, message, causes::of_withheld(run.withheld()?));
+        Some(found.showing("also", super::hook_hangs::no_timeout(run).map(|it| it.text).unwrap_or_default()))
     });
     super::failure::check(&RULE, evidence).into_iter().chain(waiting).collect()
 }

@@ -59,6 +59,7 @@ fn why_a_hook_was_idle() {
         reading(json!([["tool_input", "file_path"], ["tool_input", "command"]])),
         reading(json!([["tool_response", "exit_code"]])),
         json!({ "inspection": { "fields": [["tool_name"]], "knows_no_patches": true } }),
+        json!({ "inspection": { "fields": [["tool_input", "command"]], "knows_no_patches": true } }),
         json!({ "activity": { "missing_files": ["x", "rules.json"] } }),
         json!({ "inspection": { "row_keys": ["type"] } }),
         json!({ "inspection": { "row_keys": ["type", "payload"] } }),

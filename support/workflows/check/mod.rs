@@ -69,8 +69,8 @@ impl Check<'_> {
     }
 
     fn survey(&self, plan: &Plan, codex: &Codex) -> Result<Survey> {
-        let excuses_missing_events = self.has_usual_releases && codex.version < selection::newest_pinned();
-        let mut policy = Policy { command: rules::Command::Check, allow: self.allow.clone(), excuses_missing_events };
+        let excuses_what_is_too_new = self.has_usual_releases && codex.version < selection::newest_pinned();
+        let mut policy = Policy { command: rules::Command::Check, allow: self.allow.clone(), excuses_what_is_too_new };
         if plan.install.hooks_file.is_some() {
             // The config that chooses this user's model is not here.
             policy.allow.push(guard_bypassed::RULE.id.into());

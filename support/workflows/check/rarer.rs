@@ -26,7 +26,7 @@ impl Survey {
     /// `sessions` has a phrase for each turn. Says whether there is a new fault.
     pub fn absorb_rarer(&mut self, journal: &Journal, verdict: &Verdict, sessions: &[String], policy: &Policy) -> bool {
         let (masks, mut found, mut first_failures) = (Masks::of(journal), Vec::new(), HashMap::new());
-        let source = Source { probe: self.next_probe(), masks: &masks, other_model: None };
+        let source = Source { probe: self.next_probe(journal, verdict), masks: &masks, other_model: None };
         // `unread-stdin` tells of the broken pipe that an old release gives a hook which leaves a long input unread.
         let broken_pipes = verdict.trace.runs().filter(|(run, _)| run.codex_errors().any(wording::is_a_broken_pipe));
         let deaf: HashSet<_> = broken_pipes.map(|(run, _)| run.handler.id()).collect();

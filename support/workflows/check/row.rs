@@ -279,7 +279,7 @@ impl Row {
 
 /// What Codex took from a run, and what it dropped. A failure's words stand in its diagnostic.
 fn words(run: &HookRun) -> Vec<(String, &str)> {
-    let taken = run.entries.iter().filter(|entry| entry.kind != EntryKind::Error);
+    let taken = run.entries.iter().filter(|entry| entry.kind != EntryKind::Error && !entry.text.trim().is_empty());
     let mut words: Vec<_> = taken.map(|entry| (entry.kind.to_string(), &*entry.text)).collect();
     if let Some(seen) = run.seen.as_ref().filter(|_| run.status != Status::Failed) {
         let is_new =

@@ -57,9 +57,9 @@ pub(crate) struct Survey {
     /// How many it has taken in.
     #[serde(skip)]
     probes: usize,
-    /// One of them ended before its script did.
+    /// What the run withheld ended one of them before its script did.
     #[serde(skip)]
-    has_broken_off: bool,
+    was_cut_short: bool,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -137,7 +137,8 @@ impl Survey {
         for result in &verdict.hooks {
             self.row(&result.handler).stand(result);
         }
-        let source = Source { probe: self.next_probe(), masks: &masks, other_model: other_model.as_deref() };
+        let source =
+            Source { probe: self.next_probe(journal, verdict), masks: &masks, other_model: other_model.as_deref() };
         for (run, call) in verdict.trace.runs().filter(|(run, _)| run.was_started()) {
             self.row(&run.handler).add(run, call, source);
         }
@@ -145,13 +146,14 @@ impl Survey {
         self.uncontained.clone_from(&journal.uncontained);
         self.unobserved = self.unobserved.take().or(verdict.unobserved.clone());
         if journal.breakdown.is_some() {
-            self.has_broken_off = true;
             self.stderr_tail = text::without_colours(&journal.stderr_tail);
         }
         self.add(verdict.diagnostics.clone())
     }
 
-    pub(super) fn next_probe(&mut self) -> usize {
+    /// Counts a probe, and gives its number.
+    pub(super) fn next_probe(&mut self, journal: &Journal, verdict: &Verdict) -> usize {
+        self.was_cut_short |= journal.breakdown.is_some() && verdict.is_inconclusive();
         self.probes += 1;
         self.probes - 1
     }
@@ -207,7 +209,7 @@ impl Survey {
     pub fn is_inconclusive(&self) -> bool {
         let is_untested = |row: &Row| row.ran == 0 || (row.status == RowStatus::NotTested && row.has_failed());
         let has_no_verdict =
-            self.faults().next().is_none() && (self.has_broken_off || self.hooks.iter().all(is_untested));
+            self.faults().next().is_none() && (self.was_cut_short || self.hooks.iter().all(is_untested));
         let has_wrong_rows = self.faults().any(|fault| fault.rule.category == Some(Fault::Guard));
         let mut untested = self.those(Severity::NotTested).flat_map(|diagnostic| &diagnostic.hooks);
         untested.any(|hook| has_no_verdict || (has_wrong_rows && hook.is_for(Event::PreToolUse)))

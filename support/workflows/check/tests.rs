@@ -124,12 +124,12 @@ fn strict_fails_on_all_that_is_not_allowed() {
 #[case::for_another_reason(Obstacle::UnknownEvent, true, &["unknown-event"])]
 fn an_event_that_an_old_default_release_lacks_is_a_note(
     #[case] obstacle: Obstacle,
-    #[case] excuses_missing_events: bool,
+    #[case] excuses_what_is_too_new: bool,
     #[case] expected: &[&str],
 ) {
     let late = Handler { state: State::NotLoaded(obstacle.into()), ..handler("SessionEnd", "b") };
     let probe = Story::with([handler("Stop", "a"), late]).completes(0, "");
-    assert_eq!(faults(&survey(&[probe], &Policy { excuses_missing_events, ..usual() })), expected);
+    assert_eq!(faults(&survey(&[probe], &Policy { excuses_what_is_too_new, ..usual() })), expected);
 }
 
 #[test]
