@@ -126,3 +126,15 @@ impl<'a> ToolOutput<'a> {
         self.body().starts_with("failed to parse function arguments")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::ToolOutput;
+
+    #[test]
+    fn a_script_and_an_applied_patch_are_known_by_their_words() {
+        let outputs = ["Script failed", "Success. Updated the following files:", "patch rejected"].map(ToolOutput);
+        assert_eq!(outputs.map(ToolOutput::is_from_a_script), [true, false, false]);
+        assert_eq!(outputs.map(ToolOutput::is_from_an_applied_patch), [false, true, false]);
+    }
+}

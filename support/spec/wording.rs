@@ -168,6 +168,30 @@ mod tests {
     }
 
     #[test]
+    fn a_warning_about_an_agent_hook_explains_no_command() {
+        assert!(!can_explain("skipping agent hook in hooks.json", &Handler::default()));
+    }
+
+    #[rstest]
+    #[case("curl -u [REDACTED_SECRET] host", "curl -u me:madeup host", true)]
+    #[case("curl -u [REDACTED_SECRET] host", "curl -u me:madeup other", false)]
+    fn a_redacted_command_is_known_by_the_rest(#[case] shown: &str, #[case] command: &str, #[case] expected: bool) {
+        assert_eq!(shows_command(shown, command), expected);
+    }
+
+    #[test]
+    fn a_subagents_notice_has_two_forms() {
+        let messages = ["<subagent_notification>", "Message Type: FINAL_ANSWER", "Go on."];
+        assert_eq!(messages.map(is_subagent_notice), [true, true, false]);
+    }
+
+    #[test]
+    fn a_load_warning_tells_of_a_failure_and_of_hooks() {
+        let texts = ["skipping async hook", "skipping a skill", "a hook is slow"];
+        assert_eq!(texts.map(|text| is_load_warning(false, text)), [true, false, false]);
+    }
+
+    #[test]
     fn a_request_for_a_title_is_no_part_of_the_script() {
         let sources = ["thread_title", "system", "user"].map(|it| format!(r#"{{"thread_source":"{it}"}}"#));
         assert_eq!(sources.map(|metadata| is_side_request(&metadata)), [true, true, false]);

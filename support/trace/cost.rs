@@ -203,5 +203,9 @@ mod tests {
         cost.add(&story.journal, &Trace::of(&story.journal));
         assert_eq!((cost.calls.total(), cost.turns.total()), (120, 125));
         assert_eq!(cost.hooks.values().map(|hook| hook.tokens).collect_vec(), [3, 0, 0, 0]);
+
+        let mut twice = Cost::default();
+        (0..2).for_each(|_| twice.merge(&cost));
+        assert_eq!((twice.waited, twice.hooks[0].tokens), (250, 6));
     }
 }

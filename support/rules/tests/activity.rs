@@ -53,6 +53,9 @@ fn why_a_hook_was_idle() {
         json!({ "stdout": "{}", "event": "SessionEnd" }),
         reading(json!([["tool_output"]])),
         reading(json!([["toolName"]])),
+        reading(json!([["toolArgs"]])),
+        json!({ "inspection": { "fields": [["mood"]], "left_at": at("if not e.get('mood'):") } }),
+        json!({ "inspection": { "fields": [["agent_id"]], "left_at": at("if not e.get('agent_id'):") } }),
         reading(json!([["tool_output"], ["tool_response"]])),
         json!({ "inspection": { "fields": [["tool_output"]], "known_keys": ["tool_response"] } }),
         reading(json!([["tool_input", "file_path"]])),
@@ -131,6 +134,12 @@ fn a_scenario_can_expect_it(#[case] table: &str, #[case] complaint: &str) {
     });
     let failures = stop(seen(0, json!({ "activity": activity }))).expecting(table).failures();
     assert!(failures.contains(complaint) && failures.is_empty() == complaint.is_empty(), "{failures}");
+}
+
+#[test]
+fn a_hook_that_wrote_nothing_is_said_to() {
+    let failures = stop(seen(0, json!({}))).expecting("writes.it = ['log']").failures();
+    super::assert_says(&failures, "nothing of the kind was seen");
 }
 
 #[rstest]

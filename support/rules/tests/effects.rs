@@ -158,3 +158,41 @@ fn a_patch_that_changed_another_file_was_rewritten_whatever_its_lines() {
     let changed = Item::FileChange { paths: vec!["/w/b".into()], diff: "same\n".into(), status: ItemStatus::Completed };
     assert_says(&story.completes(0, &offer.to_string()).item(changed).says().verdict().text, "ran as: a patch of");
 }
+
+#[test]
+fn a_call_stands_above_its_hooks_and_only_a_refusal_of_it_changes_the_work() {
+    let story = shell().hook(0, Status::Completed, &[(EntryKind::Warning, "Hm.")], exited(0, "", "")).refuses(1, "No.");
+    let verdict = story.answers("Command blocked by PreToolUse hook: No.").says().verdict();
+    let effects = verdict.trace.runs().flat_map(|(run, call)| run.effects(call));
+    assert_eq!(effects.map(|effect| effect.changes_the_work()).collect_vec(), [false, true]);
+    insta::assert_snapshot!(verdict.text, @"
+    turn 1: Go.
+      shell: ls
+        preToolUse  a (user)  completed
+          warning: Hm.
+        preToolUse  b (user)  blocked
+          feedback: No.
+        not run
+      agent: Done.
+      completed
+    ");
+}
+
+#[test]
+fn a_subagents_calls_count_and_its_answer_is_not_the_turns() {
+    let spawn = Call::Spawn { task: "Look.".into(), agent_type: None, child: Vec::new() };
+    let mut child = Story::with([]).says().calls(Call::shell("ls")).runs("ls").item(Item::AgentMessage("Seen.".into()));
+    let mut story = calling(spawn).item(Item::Spawned(vec!["child".into()])).says();
+    let TurnLog { requests, messages, .. } = std::mem::take(child.log());
+    story.log().requests.extend(requests.into_iter().map(|it| Request { thread: "child".into(), ..it }));
+    story.log().messages.extend(messages.into_iter().map(|it| Message { thread: "child".into(), ..it }));
+    let trace = story.verdict().trace;
+    assert_eq!((trace.calls().count(), trace.turns[0].answer.as_deref()), (2, Some("Done.")));
+}
+
+#[test]
+fn an_empty_text_has_no_effect() {
+    let entries = [(EntryKind::Context, ""), (EntryKind::Warning, " ")];
+    let verdict = shell().hook(0, Status::Completed, &entries, exited(0, "", "")).runs("ls").says().verdict();
+    assert_eq!(verdict.trace.runs().map(|(run, call)| run.effects(call)).collect_vec(), [[]]);
+}

@@ -317,4 +317,6 @@ fn a_report_that_differs_from_the_interpretation_is_told() {
     assert_eq!(of(story().refuses(0, "no")), None);
     let told = of(story().hook(0, Status::Completed, &[], exited(2, "", "no"))).unwrap();
     assert_says(&told, "Codex reported completed [], and `interpret` gives blocked");
+    let reworded = [(EntryKind::Error, "the hook returned invalid JSON")];
+    assert_eq!(of(story().hook(0, Status::Failed, &reworded, exited(0, "text", ""))), None);
 }

@@ -6,7 +6,8 @@ use self::Does::*;
 use super::*;
 use crate::{
     domain::{
-        rows::{Batch, Manner, Route, RowCall, RowKey, TableLog},
+        activity::Activity,
+        rows::{Batch, Manner, Mishap, Route, RowCall, RowKey, Sabotage, TableLog},
         secrets::Secrets,
     },
     rules::table::{Got, RouteStanding},
@@ -213,4 +214,24 @@ fn a_snapshot_has_each_row_without_its_secrets() {
         "{}",
         verdict.text
     );
+}
+
+#[test]
+fn a_snapshot_heads_rows_by_what_is_wanted_of_them() {
+    assert!(judged(SHELL, "Bash", 177, &[(Route::Shell, 0, Refuse)]).text.starts_with("must refuse\n  a\n"));
+}
+
+#[rstest]
+#[case(true, Got::Refused)]
+#[case(false, Got::Unseen)]
+fn a_guard_that_was_not_broken_does_not_hold_when_broken(#[case] is_sabotaged: bool, #[case] got: Got) {
+    let story = story(SHELL, "Bash", &[(Route::Shell, 0, Refuse); 2]).edit(|journal| {
+        let hook = journal.inventories[0].handlers[0].id();
+        let sabotage = Sabotage { hook, mishap: Mishap::Crash, interpreter: None };
+        let log = journal.turns.last_mut().unwrap();
+        log.batch.as_mut().unwrap().rows[0].sabotage = Some(sabotage.clone());
+        log.observations[0].activity = Some(Activity { is_traced: true, is_sabotaged, ..Activity::default() });
+        journal.table.as_mut().unwrap().resent = vec![(0, sabotage)];
+    });
+    assert_eq!(story.verdict().table.unwrap().rows[1].got, got);
 }

@@ -8,6 +8,7 @@ use crate::domain::{
     handler::Handler,
     message::{Run, TurnEnd},
     observation::{Exit, GAP, Moment, Observation},
+    status::TurnStatus,
 };
 
 const SECOND: u64 = 1_000_000;
@@ -112,4 +113,19 @@ fn a_killed_hook_timed_out_only_if_it_had_the_time() {
     };
     assert_eq!(after(10), ["0 failed: hook timed out after 10s"]);
     assert_eq!(after(1), ["0 failed: hook exited without a status code"]);
+}
+
+#[test]
+fn an_interrupt_leaves_the_hooks_beside_a_killed_one_without_an_end() {
+    let handlers = [handler(0, ""), Handler { expanded_command: "slow".into(), ..handler(1, "") }];
+    let killed = Observation { command: "slow".into(), exit: None, output_closed: false, ..seen("") };
+    let end = Some(TurnEnd { status: TurnStatus::Interrupted, error: None });
+    assert_eq!(infer(&handlers, TurnLog { end, ..turn(vec![seen(""), killed], &[]) }).0, ["0 running", "1 running"]);
+}
+
+#[test]
+fn statuses_go_to_runs_by_position_before_value() {
+    let handlers = [handler(0, ""), Handler { expanded_command: "other".into(), ..handler(1, "") }];
+    let both = vec![seen(""), Observation { command: "other".into(), ..seen("") }];
+    assert_eq!(infer(&handlers, turn(both, &[Status::Failed, Status::Completed])).0, ["0 failed", "1 completed"]);
 }
