@@ -111,9 +111,7 @@ impl Event {
                 output_name: "user prompt submit",
                 ..event(116, Occasion::Prompt, Stdout::JsonOrContext)
             },
-            Self::PreModelRequest | Self::PostModelRequest => {
-                EventSpec { passes_stderr_on: true, ..event(164, Occasion::ModelRequest, Stdout::Nothing) }
-            }
+            Self::PreModelRequest | Self::PostModelRequest => event(164, Occasion::ModelRequest, Stdout::Nothing),
             Self::PreToolUse => EventSpec {
                 block: Some(Block::RefusesCall),
                 stop: Stop::Unsupported,
