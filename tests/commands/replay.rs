@@ -161,6 +161,19 @@ fn a_crash_shows_its_input_without_a_secret_and_a_file_that_is_not_there_is_no_f
     assert_eq!(desk.list(".tmp"), [""; 0]);
 }
 
+#[test]
+fn the_page_does_not_say_that_a_rejected_command_ran() {
+    let desk = Desk::new();
+    // Codex rejects this by itself where it may not ask.
+    record(&desk, NEW, "classic", shell_turn(&["rm -f absent"]));
+    write_hooks(&desk, &[("quiet", "PreToolUse", "cat >/dev/null")]);
+
+    replay(&desk, &["--html", "page.html"]).success();
+
+    let page = desk.read("page.html");
+    assert!(page.contains("<p>let through, and has no recorded end</p>") && !page.contains("<p>ran</p>"), "{page}");
+}
+
 #[rstest]
 #[case::with_a_refused_call(
     "PreToolUse",

@@ -137,7 +137,8 @@ fn of_flaw(event: Event, flaw: &Flaw, seen: &Observation) -> Option<Cause> {
 
 /// What came of a call, and who stopped it if it did not run.
 pub(crate) fn describe_call(call: &CallTrace, masks: &Masks) -> String {
-    let answer = masks.line(ToolOutput(call.output.as_deref().unwrap_or_default()).body(), 200);
+    let output = ToolOutput(call.output.as_deref().unwrap_or_default());
+    let answer = masks.line(output.body(), 200);
     let name = |run: &HookRun| masks.line(&run.handler.shown_name(), 100);
     match (call.effect.kind, call.stopper()) {
         (_, Some(Stopper::Hook(run))) => {
@@ -151,6 +152,8 @@ pub(crate) fn describe_call(call: &CallTrace, masks: &Masks) -> String {
         (CallEffect::Rewritten, _) => {
             format!("ran as: {}", masks.line(call.effect.rewritten.as_deref().unwrap_or_default(), 200))
         }
+        // In a recorded session, it may have been rejected or aborted.
+        (CallEffect::Ran, _) if output.is_unfinished() => "let through, and has no recorded end".into(),
         (CallEffect::Ran, _) => "ran".into(),
         (kind, _) => format!("{kind}: {answer}"),
     }
