@@ -57,9 +57,21 @@ fn what_it_writes_passes_and_notices_a_small_break_in_each_hook() {
 }
 
 #[test]
+fn it_notices_a_lost_line_of_a_text_that_varies_and_an_overwritten_log_in_a_cache() {
+    let brief = r"cat >/dev/null; date; printf 'Rule %s\n' a b c d e f g h i j k l";
+    let log = "cat >/dev/null; mkdir -p ~/.cache/p; echo asked >>~/.cache/p/use.log; echo 'Be brief.'";
+    let desk = plugin(&[("SessionStart", "startup", "brief.sh", brief), ("UserPromptSubmit", "", "log.sh", log)]);
+    desk.hooktrace(&["init", "p"]).assert().success().says(&["Wrote 2 scenarios"]);
+    desk.hooktrace(&["run", "p/tests/hooks"]).assert().success();
+
+    desk.write("p/brief.sh", brief.replace(" d ", " ")).write("p/log.sh", log.replace(">>", ">"));
+    desk.hooktrace(&["run", "p/tests/hooks"]).assert().code(1).says(&["Rule d", "use.log", "2 failed"]);
+}
+
+#[test]
 fn an_idle_or_degraded_hook_is_not_written_down() {
     let desk = plugin(&[
-        ("UserPromptSubmit", "", "idle.sh", "cat >/dev/null"),
+        ("UserPromptSubmit", "", "idle.sh", "cat >/dev/null; mkdir -p ~/.cache; echo asked >>~/.cache/use.log"),
         ("Stop", "", "lint.sh", "cat >/dev/null; no-such-linter 2>/dev/null; echo linted >lint.log"),
         ("PostToolUse", "Bash", "log.sh", r#"cat >/dev/null; echo "KeyError('tool_output')" >errors.log"#),
     ]);

@@ -9,8 +9,10 @@ use regex::Regex;
 /// An excerpt of this many bytes tells enough.
 const ENOUGH: usize = 20;
 const LONGEST: usize = 64;
-/// Of one text.
-const MOST: usize = 5;
+/// How many lines of a text are tested, where a snapshot or an earlier turn has the rest.
+pub(super) const FEW: usize = 5;
+/// And where none has. Ten times as many steps, so these take in the few.
+pub(super) const MANY: usize = 41;
 
 /// What two runs on one machine can agree on, and a later or a foreign one would not.
 const CIRCUMSTANCES: [&str; 7] = [
@@ -37,11 +39,11 @@ pub(super) fn tells_of_time_or_machine(text: &str) -> bool {
 }
 
 /// Excerpts from the first line of a text to its last, so that no large part of it can go unnoticed.
-pub(super) fn spread_over(texts: &[String]) -> Vec<String> {
+pub(super) fn spread_over(texts: &[String], most: usize) -> Vec<String> {
     let of_line = |line: &str| common_to(&[&[line.to_owned()], texts].concat());
     let lines =
         texts.first().into_iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).collect_vec();
-    let picked = (0..MOST).map(|index| index * lines.len().saturating_sub(1) / (MOST - 1)).dedup();
+    let picked = (0..most).map(|index| index * lines.len().saturating_sub(1) / (most - 1)).dedup();
     picked.filter_map(|index| of_line(lines.get(index)?)).unique().collect()
 }
 
@@ -97,7 +99,7 @@ mod tests {
     #[test]
     fn a_long_text_is_sampled_from_end_to_end() {
         let text = |date: &str| ('a'..='i').map(|rule| format!("Rule {rule}\n\n")).join("") + date + " The end";
-        assert_eq!(spread_over(&[text("1/2"), text("3/4")]), ["Rule a", "Rule c", "Rule e", "Rule g", "The end"]);
+        assert_eq!(spread_over(&[text("1/2"), text("3/4")], FEW), ["Rule a", "Rule c", "Rule e", "Rule g", "The end"]);
     }
 
     #[rstest]

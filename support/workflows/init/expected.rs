@@ -41,17 +41,18 @@ pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets) -> Opti
     // A number that never changes may be the machine's, such as its count of cores.
     let changes = |path: &&String| !samples[0].0.iter().flatten().filter_map(|turn| turn.files.get(*path)).all_equal();
     let changing = files.iter().copied().filter(changes).collect_vec();
+    let (words_vary, mut tested) = (words_vary(samples), BTreeSet::new());
     for index in 0..samples[0].0.len() {
         let turns = samples.iter().filter_map(|sample| sample.0.get(index)?.as_ref()).collect_vec();
         expected.turns.push(match turns.len() {
             0 => Keys::new(),
             ran if ran < samples.len() => return None,
             _ => {
-                let turn = Turn { hook, samples: turns, secrets };
+                let turn = Turn { hook, samples: turns, secrets, words_vary };
                 expected.actions.extend(turn.actions().cloned());
                 turn.ending()?
                     .into_iter()
-                    .chain(turn.words())
+                    .chain(turn.words(&mut tested))
                     .chain(turn.work())
                     .chain(turn.files(&files, &changing))
                     .collect()
@@ -61,11 +62,18 @@ pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets) -> Opti
     Some(expected)
 }
 
+fn words_vary(samples: &[Sample]) -> bool {
+    let words = samples.iter().map(|sample| sample.0.iter().flatten().map(|turn| &turn.said).collect_vec());
+    !words.clone().all_equal() || words.flatten().any(|said| excerpt::tells_of_time_or_machine(said))
+}
+
 /// One turn, as each run had it.
 struct Turn<'a> {
     hook: &'a Hook,
     samples: Vec<&'a TurnSample>,
     secrets: &'a Secrets,
+    /// In any turn. Then no snapshot holds them.
+    words_vary: bool,
 }
 
 impl Turn<'_> {
@@ -110,12 +118,16 @@ impl Turn<'_> {
         Some(keys)
     }
 
-    fn words(&self) -> Keys {
+    /// `tested` has the excerpts of the turns before.
+    fn words(&self, tested: &mut BTreeSet<String>) -> Keys {
         let (first, mut keys) = (self.samples[0], Keys::new());
         if let Some(said) = self.excerpt(|it| &it.said) {
             keys.insert("hook_says".into(), self.of_the_hook(said));
-            let mut sent = excerpt::spread_over(&self.samples.iter().map(|it| self.hide(&it.said)).collect_vec());
+            let texts = self.samples.iter().map(|it| self.hide(&it.said)).collect_vec();
+            let few = excerpt::spread_over(&texts, excerpt::FEW);
+            let mut sent = if self.words_vary { excerpt::spread_over(&texts, excerpt::MANY) } else { few.clone() };
             sent.retain(|text| self.all(|it| it.sent_to_the_model.contains(text)));
+            sent.retain(|text| tested.insert(text.clone()) || few.contains(text));
             // The parent's model may get the same words from another hook.
             let is_for_a_subagent = self.hook.handler.is_for(Event::SubagentStart);
             if !sent.is_empty() {

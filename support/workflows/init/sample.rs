@@ -131,11 +131,16 @@ impl TurnSample {
                 || (run.status == Status::Blocked && run.block() != Some(Block::ContinuesTurn))
         };
         let effects = on_calls.iter().flat_map(|(run, call)| run.effects(*call)).map(Action::of_effect);
+        let mut actions: BTreeSet<_> =
+            effects.chain(runs.iter().flat_map(|run| Action::outside_the_turn(run))).collect();
+        if !actions.is_empty() {
+            actions.extend(runs.iter().filter_map(|run| run.activity()).flat_map(Action::logs_in_a_cache));
+        }
         Some(Self {
             statuses: runs.iter().map(|run| run.status.to_string()).collect(),
             turn_status: turn.status?,
             calls: turn.nodes.iter().filter_map(Node::call).map(|call| call.effect.kind.to_string()).collect(),
-            actions: effects.chain(runs.iter().flat_map(|run| Action::outside_the_turn(run))).collect(),
+            actions,
             said: masked(runs.iter().flat_map(|run| &run.entries).map(|entry| &*entry.text).collect()),
             sent_to_the_model: journal.new_in(index).join("\n"),
             stderr: masked(seen.iter().map(|it| it.stderr.trim()).collect()),
@@ -172,6 +177,13 @@ impl Action {
             actions.push(Self::Calls(run.handler.command.clone()));
         }
         actions
+    }
+
+    /// Alone they are no sign of work, but a hook that does work may keep its records there.
+    fn logs_in_a_cache(activity: &Activity) -> impl Iterator<Item = Self> {
+        let is_a_log =
+            |path: &&String| path.starts_with("~/.cache/") && (path.ends_with(".log") || path.ends_with(".jsonl"));
+        activity.wrote.iter().filter(is_a_log).map(|path| Self::Writes(pattern_of(path)))
     }
 
     pub fn file(&self) -> Option<&String> {
