@@ -58,14 +58,41 @@ fn what_it_writes_passes_and_notices_a_small_break_in_each_hook() {
 
 #[test]
 fn it_notices_a_lost_line_of_a_text_that_varies_and_an_overwritten_log_in_a_cache() {
-    let brief = r"cat >/dev/null; date; printf 'Rule %s\n' a b c d e f g h i j k l";
+    let brief = r"cat >/dev/null; date; printf 'Rule %s\n' a b c d e f g h i j k l; echo DB_PASSWORD=madeupword";
     let log = "cat >/dev/null; mkdir -p ~/.cache/p; echo asked >>~/.cache/p/use.log; echo 'Be brief.'";
     let desk = plugin(&[("SessionStart", "startup", "brief.sh", brief), ("UserPromptSubmit", "", "log.sh", log)]);
     desk.hooktrace(&["init", "p"]).assert().success().says(&["Wrote 2 scenarios"]);
     desk.hooktrace(&["run", "p/tests/hooks"]).assert().success();
+    assert!(!desk.read("p/tests/hooks/session_start_brief.toml").contains("madeupword"));
 
     desk.write("p/brief.sh", brief.replace(" d ", " ")).write("p/log.sh", log.replace(">>", ">"));
     desk.hooktrace(&["run", "p/tests/hooks"]).assert().code(1).says(&["Rule d", "use.log", "2 failed"]);
+}
+
+#[test]
+fn a_line_on_which_two_runs_agree_by_chance_is_not_expected() {
+    // A count stands in for chance. It lies in a cache, so that keeping it is no work.
+    let tip = r#"cat >/dev/null; echo >>"$RUNS"; n=$(wc -l <"$RUNS"); echo "This is run number $n"
+        if [ $((n % 4)) = 0 ]; then echo 'Plan ahead'; else echo 'Keep it short'; fi"#;
+    let desk = plugin(&[("UserPromptSubmit", "", "tip.sh", tip)]);
+    let runs = format!("--env=RUNS={}", desk.write(".cache/runs", "").path(".cache/runs").display());
+    desk.hooktrace(&["init", "p", &runs, "--allow-write=.cache"]).assert().success();
+    let scenario = desk.read("p/tests/hooks/user_prompt_submit_tip.toml");
+    assert!(scenario.contains("This is run number") && !scenario.contains("Keep it short"), "{scenario}");
+}
+
+#[test]
+fn the_subjects_in_a_projects_git_log_are_not_expected() {
+    let desk = Desk::new();
+    let handler = json!({ "type": "command", "command": "sh .codex/log.sh" });
+    let hooks = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [handler] }] } });
+    desk.write("app/.codex/hooks.json", hooks.to_string());
+    desk.write("app/.codex/log.sh", "cat >/dev/null; echo 'These are the latest commits:'; git log --oneline -10");
+    let commit = "git init -q && git -c user.name=a -c user.email=a@invalid commit -q --allow-empty -m Scaffolding";
+    assert_cmd::Command::new("sh").args(["-c", commit]).current_dir(desk.path("app")).assert().success();
+    desk.hooktrace(&["init", "app"]).assert().success();
+    let scenario = desk.read("app/tests/hooks/user_prompt_submit_log.toml");
+    assert!(scenario.contains("the latest commits") && !scenario.contains("Scaffolding"), "{scenario}");
 }
 
 #[test]

@@ -171,7 +171,7 @@ fn the_page_does_not_say_that_a_rejected_command_ran() {
     replay(&desk, &["--html", "page.html"]).success();
 
     let page = desk.read("page.html");
-    assert!(page.contains("<p>let through, and has no recorded end</p>") && !page.contains("<p>ran</p>"), "{page}");
+    assert!(page.contains("<p>has no recorded end; let through</p>") && !page.contains("<p>ran</p>"), "{page}");
 }
 
 #[rstest]

@@ -139,6 +139,8 @@ fn of_flaw(event: Event, flaw: &Flaw, seen: &Observation) -> Option<Cause> {
 pub(crate) fn describe_call(call: &CallTrace, masks: &Masks) -> String {
     let output = ToolOutput(call.output.as_deref().unwrap_or_default());
     let answer = masks.line(output.body(), 200);
+    // In a recorded session, it may have been rejected or aborted.
+    let ran = if output.is_unfinished() { "has no recorded end; let through" } else { "ran" };
     let name = |run: &HookRun| masks.line(&run.handler.shown_name(), 100);
     match (call.effect.kind, call.stopper()) {
         (_, Some(Stopper::Hook(run))) => {
@@ -150,11 +152,9 @@ pub(crate) fn describe_call(call: &CallTrace, masks: &Masks) -> String {
         (_, Some(Stopper::Codex)) => format!("refused by Codex itself, and by no hook: {answer}"),
         (CallEffect::NotRun, None) => "not run before the turn ended".into(),
         (CallEffect::Rewritten, _) => {
-            format!("ran as: {}", masks.line(call.effect.rewritten.as_deref().unwrap_or_default(), 200))
+            format!("{ran} as: {}", masks.line(call.effect.rewritten.as_deref().unwrap_or_default(), 200))
         }
-        // In a recorded session, it may have been rejected or aborted.
-        (CallEffect::Ran, _) if output.is_unfinished() => "let through, and has no recorded end".into(),
-        (CallEffect::Ran, _) => "ran".into(),
+        (CallEffect::Ran, _) => ran.into(),
         (kind, _) => format!("{kind}: {answer}"),
     }
 }

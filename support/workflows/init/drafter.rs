@@ -1,12 +1,14 @@
 //! From one hook to its scenarios.
 
+use itertools::Itertools;
 use semver::Version;
 
 use super::{
+    excerpt,
     expected::{self, Expected},
     guard,
     hook::Hook,
-    sample::Sample,
+    sample::{Action, Sample},
     search::{Found, Search},
     trial::{Rejection, Starter, Trials, UNSTEADY, Variation},
 };
@@ -16,6 +18,9 @@ use crate::{
     rules::{Diagnostic, Severity},
     scenario::{guard::Guard, triggers::Script},
 };
+
+/// Of a hook whose words differed, for two runs often agree on a line that it picks at random.
+const MORE_RUNS: usize = 4;
 
 /// What came of one hook.
 #[derive(Default)]
@@ -107,7 +112,9 @@ impl Drafter<'_> {
     fn write_up(&self, search: &Search, Found { draft, sample }: Found, drafted: &mut Drafted) -> Result<()> {
         let (releases, hook, secrets) = (self.trials.releases, search.hook, self.trials.site.given.secrets());
         let files = expected::files_to_watch(&sample);
-        let agreed = |samples: &[Sample]| expected::agreed(hook, samples, &secrets).filter(|it| !it.actions.is_empty());
+        let agreed = |samples: &[Sample], lines| {
+            expected::agreed(hook, samples, &secrets, lines).filter(|it| it.actions.iter().any(Action::is_work))
+        };
         let first = search.sample(&draft, &files)?;
         let later = search.watch(&draft, &files, 0, Variation::Later)?;
         let mut samples = match (first, later.sample) {
@@ -118,7 +125,18 @@ impl Drafter<'_> {
                 return Ok(());
             }
         };
-        let Some(mut expected) = agreed(&samples) else {
+        if !samples.iter().map(Sample::words).all_equal() {
+            for _ in 0..MORE_RUNS {
+                match search.watch(&draft, &files, 0, Variation::None)?.sample {
+                    Ok(sample) => samples.push(sample),
+                    Err(rejection) => {
+                        drafted.reject(&releases[0].version, rejection);
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        let Some(mut expected) = agreed(&samples, excerpt::FEW) else {
             drafted.reject(&releases[0].version, Rejection::Other(UNSTEADY.into()));
             return Ok(());
         };
@@ -133,10 +151,11 @@ impl Drafter<'_> {
             let rejection = match search.watch(&draft, &files, index, Variation::None)?.sample {
                 Ok(sample) => {
                     samples.push(sample);
-                    if let Some(on_all) = agreed(&samples).filter(|it| it.actions == expected.actions) {
+                    if let Some(on_all) = agreed(&samples, excerpt::FEW).filter(|it| it.actions == expected.actions) {
                         (expected, covered) = (on_all, covered + 1);
                         continue;
                     }
+                    samples.pop();
                     Rejection::Other("it does something else there".into())
                 }
                 Err(rejection) => rejection,
@@ -145,12 +164,22 @@ impl Drafter<'_> {
             drafted.notes.push(format!("`since` leaves out Codex {}: {why}", codex.version));
             break;
         }
-        let Expected { turns, actions } = expected;
-        let does = actions.first().map(|action| action.words()).unwrap_or_default();
-        let mut draft = draft.expecting(|turn| turns.get(turn).cloned().unwrap_or_default());
-        draft.about = format!("{}, the {} {does}.", draft.about, hook.title);
-        let starter = Starter { stem: hook.stem.clone(), draft, traces: Vec::new(), does, fails_when_emptied: None };
-        match self.trials.settle(hook, starter, covered, &later.outcome)? {
+        let settle = |Expected { turns, actions }| {
+            let does = actions.first().map(Action::words).unwrap_or_default();
+            let mut draft = draft.clone().expecting(|turn| turns.get(turn).cloned().unwrap_or_default());
+            draft.about = format!("{}, the {} {does}.", draft.about, hook.title);
+            let starter =
+                Starter { stem: hook.stem.clone(), draft, traces: Vec::new(), does, fails_when_emptied: None };
+            self.trials.settle(hook, starter, covered, &later.outcome)
+        };
+        let mut settled = settle(expected)?;
+        // No snapshot holds its words then, so the expectations must.
+        if settled.as_ref().is_ok_and(|starter| starter.draft.keys.contains_key("hook_text"))
+            && let Some(fuller) = agreed(&samples, excerpt::MANY)
+        {
+            settled = settle(fuller)?;
+        }
+        match settled {
             Ok(starter) => drafted.starters.push(starter),
             Err(rejection) => drafted.reject(&releases[0].version, rejection),
         }

@@ -11,8 +11,8 @@ const ENOUGH: usize = 20;
 const LONGEST: usize = 64;
 /// How many lines of a text are tested, where a snapshot or an earlier turn has the rest.
 pub(super) const FEW: usize = 5;
-/// And where none has. Ten times as many steps, so these take in the few.
-pub(super) const MANY: usize = 41;
+/// And where none has. The few are among these.
+pub(super) const MANY: usize = 10 * (FEW - 1) + 1;
 
 /// What two runs on one machine can agree on, and a later or a foreign one would not.
 const CIRCUMSTANCES: [&str; 7] = [

@@ -31,28 +31,28 @@ pub(super) struct Expected {
 /// The files whose content an expectation can be about.
 pub(super) fn files_to_watch(sample: &Sample) -> Vec<&String> {
     let can_be_named = |path: &&String| !path.starts_with('/') && !path.contains("../");
-    sample.changed_files().into_iter().filter(can_be_named).take(MAX_FILES).collect()
+    sample.actions().into_iter().filter_map(Action::file).unique().filter(can_be_named).take(MAX_FILES).collect()
 }
 
-/// None if the hook or a turn ended differently in the samples.
-pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets) -> Option<Expected> {
+/// Tests at most so many `lines` of a text. None if the hook or a turn ended differently in the samples.
+pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets, lines: usize) -> Option<Expected> {
     let mut expected = Expected { turns: Vec::new(), actions: BTreeSet::new() };
     let files = files_to_watch(samples.first()?);
     // A number that never changes may be the machine's, such as its count of cores.
     let changes = |path: &&String| !samples[0].0.iter().flatten().filter_map(|turn| turn.files.get(*path)).all_equal();
     let changing = files.iter().copied().filter(changes).collect_vec();
-    let (words_vary, mut tested) = (words_vary(samples), BTreeSet::new());
+    let mut tested = BTreeSet::new();
     for index in 0..samples[0].0.len() {
         let turns = samples.iter().filter_map(|sample| sample.0.get(index)?.as_ref()).collect_vec();
         expected.turns.push(match turns.len() {
             0 => Keys::new(),
             ran if ran < samples.len() => return None,
             _ => {
-                let turn = Turn { hook, samples: turns, secrets, words_vary };
+                let turn = Turn { hook, samples: turns, secrets };
                 expected.actions.extend(turn.actions().cloned());
                 turn.ending()?
                     .into_iter()
-                    .chain(turn.words(&mut tested))
+                    .chain(turn.words(lines, &mut tested))
                     .chain(turn.work())
                     .chain(turn.files(&files, &changing))
                     .collect()
@@ -62,18 +62,11 @@ pub(super) fn agreed(hook: &Hook, samples: &[Sample], secrets: &Secrets) -> Opti
     Some(expected)
 }
 
-fn words_vary(samples: &[Sample]) -> bool {
-    let words = samples.iter().map(|sample| sample.0.iter().flatten().map(|turn| &turn.said).collect_vec());
-    !words.clone().all_equal() || words.flatten().any(|said| excerpt::tells_of_time_or_machine(said))
-}
-
 /// One turn, as each run had it.
 struct Turn<'a> {
     hook: &'a Hook,
     samples: Vec<&'a TurnSample>,
     secrets: &'a Secrets,
-    /// In any turn. Then no snapshot holds them.
-    words_vary: bool,
 }
 
 impl Turn<'_> {
@@ -82,7 +75,7 @@ impl Turn<'_> {
     }
 
     fn hide(&self, text: &str) -> String {
-        without_tokens(&self.secrets.hide(text))
+        without_tokens(&Secrets::in_texts([text]).hide(&self.secrets.hide(text)))
     }
 
     fn excerpt(&self, text: impl Fn(&TurnSample) -> &str) -> Option<String> {
@@ -119,13 +112,13 @@ impl Turn<'_> {
     }
 
     /// `tested` has the excerpts of the turns before.
-    fn words(&self, tested: &mut BTreeSet<String>) -> Keys {
+    fn words(&self, lines: usize, tested: &mut BTreeSet<String>) -> Keys {
         let (first, mut keys) = (self.samples[0], Keys::new());
         if let Some(said) = self.excerpt(|it| &it.said) {
             keys.insert("hook_says".into(), self.of_the_hook(said));
             let texts = self.samples.iter().map(|it| self.hide(&it.said)).collect_vec();
             let few = excerpt::spread_over(&texts, excerpt::FEW);
-            let mut sent = if self.words_vary { excerpt::spread_over(&texts, excerpt::MANY) } else { few.clone() };
+            let mut sent = excerpt::spread_over(&texts, lines);
             sent.retain(|text| self.all(|it| it.sent_to_the_model.contains(text)));
             sent.retain(|text| tested.insert(text.clone()) || few.contains(text));
             // The parent's model may get the same words from another hook.

@@ -32,6 +32,8 @@ pub(super) enum Action {
     Removes(String),
     Starts(String),
     Calls(String),
+    /// A log in a cache. Alone it is no sign of work, but a hook that does work may keep its records there.
+    Logs(String),
 }
 
 /// None for a turn in which the hook did not run.
@@ -79,11 +81,17 @@ impl Sample {
     }
 
     pub fn changed_files(&self) -> BTreeSet<&String> {
-        self.actions().into_iter().filter_map(Action::file).collect()
+        self.actions().into_iter().filter(|action| action.is_work()).filter_map(Action::file).collect()
     }
 
-    pub fn turns_that_write(&self) -> usize {
-        self.turns().filter(|turn| turn.actions.iter().any(|action| matches!(action, Action::Writes(_)))).count()
+    pub fn writes_in_one_turn_only(&self) -> bool {
+        let is_once =
+            |is_it: fn(&Action) -> bool| self.turns().filter(|turn| turn.actions.iter().any(is_it)).count() == 1;
+        is_once(|it| matches!(it, Action::Writes(_))) || is_once(|it| matches!(it, Action::Logs(_)))
+    }
+
+    pub fn words(&self) -> Vec<&String> {
+        self.turns().map(|turn| &turn.said).collect()
     }
 
     pub fn held_up_a_turn(&self) -> bool {
@@ -179,21 +187,24 @@ impl Action {
         actions
     }
 
-    /// Alone they are no sign of work, but a hook that does work may keep its records there.
     fn logs_in_a_cache(activity: &Activity) -> impl Iterator<Item = Self> {
         let is_a_log =
             |path: &&String| path.starts_with("~/.cache/") && (path.ends_with(".log") || path.ends_with(".jsonl"));
-        activity.wrote.iter().filter(is_a_log).map(|path| Self::Writes(pattern_of(path)))
+        activity.wrote.iter().filter(is_a_log).map(|path| Self::Logs(pattern_of(path)))
+    }
+
+    pub fn is_work(&self) -> bool {
+        !matches!(self, Self::Logs(_))
     }
 
     pub fn file(&self) -> Option<&String> {
-        if let Self::Writes(path) | Self::Removes(path) = self { Some(path) } else { None }
+        if let Self::Writes(path) | Self::Removes(path) | Self::Logs(path) = self { Some(path) } else { None }
     }
 
     /// As in "it adds context".
     pub fn words(&self) -> String {
         match self {
-            Self::Writes(path) => format!("writes {path}"),
+            Self::Writes(path) | Self::Logs(path) => format!("writes {path}"),
             Self::Removes(path) => format!("removes {path}"),
             Self::Starts(program) => format!("starts {program}"),
             Self::Calls(tool) => format!("calls {tool}"),

@@ -124,7 +124,7 @@ impl Search<'_> {
             Err(rejection) => return Ok(Err(rejection)),
         };
         // Only a second call tells a file that grows from one that is replaced.
-        if sample.turns_that_write() == 1 {
+        if sample.writes_in_one_turn_only() {
             triggers.extend(triggers.last().cloned());
         }
         let mut draft = self.draft(&triggers, company);

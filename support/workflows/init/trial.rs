@@ -21,12 +21,14 @@ use crate::{
     },
 };
 
-/// A project will have other files, commits and branches. The repository is the sandbox's own copy.
+/// A project will have other files, commits and branches: enough commits to fill a `git log` that a hook prints. The
+/// repository is the sandbox's own copy.
 const MOVE_ON: &str = r#"
 touch hooktrace_later.txt
 if [ -d .git ]; then
     set -- -c core.hooksPath=/dev/null -c commit.gpgSign=false -c user.name=later -c user.email=later@invalid
-    git "$@" checkout -q -b hooktrace-later && git "$@" commit -q --allow-empty -m Later || true
+    git "$@" checkout -q -b hooktrace-later &&
+        for _ in $(seq 30); do git "$@" commit -q --allow-empty -m Later || break; done || true
 fi"#;
 
 /// Empties the file `$1`, unless a link leads out of the sandbox to it, and leaves a mark at the sandbox's top.
