@@ -90,7 +90,10 @@ impl Drafter<'_> {
             let others = self.sound.iter().copied().filter(|other| other.name != hook.name).collect();
             let search = Search { trials: self.trials, script: self.script, hook, others, samples: Default::default() };
             match search.run()? {
-                Ok(found) => self.write_up(&search, found, &mut drafted)?,
+                Ok(found) => match self.write_up(&search, found, &mut drafted)? {
+                    Ok(starter) => drafted.starters.push(starter),
+                    Err(rejection) => drafted.reject(newest, rejection),
+                },
                 // A guard with a table is rightly idle on a harmless call.
                 Err(Rejection::Other(_)) if !drafted.starters.is_empty() => {}
                 Err(rejection) => drafted.reject(newest, rejection),
@@ -109,7 +112,12 @@ impl Drafter<'_> {
         folder.join(&file).symlink_metadata().is_ok().then_some(file).or_else(snapshot)
     }
 
-    fn write_up(&self, search: &Search, Found { draft, sample }: Found, drafted: &mut Drafted) -> Result<()> {
+    fn write_up(
+        &self,
+        search: &Search,
+        Found { draft, sample }: Found,
+        drafted: &mut Drafted,
+    ) -> Result<Result<Starter, Rejection>> {
         let (releases, hook, secrets) = (self.trials.releases, search.hook, self.trials.site.given.secrets());
         let files = expected::files_to_watch(&sample);
         let agreed = |samples: &[Sample], lines| {
@@ -120,25 +128,18 @@ impl Drafter<'_> {
         let mut samples = match (first, later.sample) {
             (Ok(first), Ok(later)) => vec![first, later],
             (Ok(_), Err(_)) => Vec::new(),
-            (Err(rejection), _) => {
-                drafted.reject(&releases[0].version, rejection);
-                return Ok(());
-            }
+            (Err(rejection), _) => return Ok(Err(rejection)),
         };
         if !samples.iter().map(Sample::words).all_equal() {
             for _ in 0..MORE_RUNS {
                 match search.watch(&draft, &files, 0, Variation::None)?.sample {
                     Ok(sample) => samples.push(sample),
-                    Err(rejection) => {
-                        drafted.reject(&releases[0].version, rejection);
-                        return Ok(());
-                    }
+                    Err(rejection) => return Ok(Err(rejection)),
                 }
             }
         }
         let Some(mut expected) = agreed(&samples, excerpt::FEW) else {
-            drafted.reject(&releases[0].version, Rejection::Other(UNSTEADY.into()));
-            return Ok(());
+            return Ok(Err(Rejection::Other(UNSTEADY.into())));
         };
         if sample.held_up_a_turn() {
             drafted.notes.push("it held up a turn that `init` tried. Keep the scenario only if that is meant".into());
@@ -172,17 +173,13 @@ impl Drafter<'_> {
                 Starter { stem: hook.stem.clone(), draft, traces: Vec::new(), does, fails_when_emptied: None };
             self.trials.settle(hook, starter, covered, &later.outcome)
         };
-        let mut settled = settle(expected)?;
+        let settled = settle(expected)?;
         // No snapshot holds its words then, so the expectations must.
         if settled.as_ref().is_ok_and(|starter| starter.draft.keys.contains_key("hook_text"))
             && let Some(fuller) = agreed(&samples, excerpt::MANY)
         {
-            settled = settle(fuller)?;
+            return settle(fuller);
         }
-        match settled {
-            Ok(starter) => drafted.starters.push(starter),
-            Err(rejection) => drafted.reject(&releases[0].version, rejection),
-        }
-        Ok(())
+        Ok(settled)
     }
 }
